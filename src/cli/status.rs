@@ -1,0 +1,49 @@
+//! Messages on standard error, and the exit status.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use crate::results::{Document, Status, UsageError, printable};
+use crate::sys::child::{CannotRun, OWN_FAILURE};
+use crate::sys::signals;
+
+const USAGE: u8 = 2;
+
+/// Says one line on standard error. Unlike `eprintln!`, it survives a closed stream.
+pub fn say(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "fswhy: {}", printable(&message.to_string()));
+}
+
+/// The status after a document was delivered.
+pub fn of_document(document: &Document) -> ExitCode {
+    match signals::received() {
+        Some(signal) => ExitCode::from(128 + signal as u8),
+        None if document.status == Status::Complete && document.run.left_behind.is_empty() => {
+            ExitCode::SUCCESS
+        }
+        None => ExitCode::FAILURE,
+    }
+}
+
+/// Reports `error`. A command that passes on its child's status fails with 125 to 127.
+pub fn of_error(error: &anyhow::Error, wraps_a_command: bool) -> ExitCode {
+    say(format_args!("{error:#}"));
+    ExitCode::from(if let Some(cannot_run) = error.downcast_ref::<CannotRun>() {
+        cannot_run.exit_code()
+    } else if let Some(signal) = signals::received() {
+        128 + signal as u8
+    } else if wraps_a_command {
+        OWN_FAILURE
+    } else if error.is::<UsageError>() {
+        USAGE
+    } else {
+        1
+    })
+}
+
+/// Prints help, the version or a mistake in the flags.
+pub fn of_parse_error(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    ExitCode::from(if error.use_stderr() { USAGE } else { 0 })
+}

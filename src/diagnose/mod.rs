@@ -1,0 +1,29 @@
+//! Documents in, findings out. Pure: a rule sees the figures and nothing else.
+
+pub mod directory;
+pub mod mount;
+pub mod profile;
+
+use crate::results::{Document, Finding};
+
+/// One cause that we can recognise.
+pub struct Rule {
+    /// The finding's stable id.
+    pub id: &'static str,
+    /// What `fswhy explain` prints: Markdown that opens with a `# id: title` line.
+    pub page: &'static str,
+    pub judge: fn(&Document) -> Vec<Finding>,
+}
+
+/// Every rule. Among findings of one severity and share, this is their order.
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    mount::RULES.iter().chain(directory::RULES).chain(profile::RULES)
+}
+
+/// Replaces the document's findings with what the rules make of it, the most important first.
+pub fn diagnose(document: &mut Document) {
+    let mut findings: Vec<_> = rules().flat_map(|rule| (rule.judge)(document)).collect();
+    let share = |finding: &Finding| finding.wall_share.unwrap_or(0.0);
+    findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(share(b).total_cmp(&share(a))));
+    document.findings = findings;
+}

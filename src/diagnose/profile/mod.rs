@@ -1,0 +1,5 @@
+//! Rules that judge a command's profile.
+
+use super::Rule;
+
+pub const RULES: &[Rule] = &[];

@@ -1,0 +1,162 @@
+//! The mount table, and the filesystem under a directory.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::{AtFlags, Mode, OFlags, StatxFlags};
+use rustix::io::Errno;
+
+use crate::results::{ByteString, Space, Target, refuse};
+
+/// One line of `mountinfo`. Parsed here because mount points need not be UTF-8.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mount {
+    pub id: u64,
+    /// Major and minor number.
+    pub device: (u32, u32),
+    /// The directory of the filesystem that is mounted here.
+    pub root: PathBuf,
+    pub point: PathBuf,
+    pub fs_type: String,
+    pub source: OsString,
+    /// Those of the mount, then those of its filesystem.
+    pub options: String,
+}
+
+/// The mounts that the calling thread sees.
+pub fn table() -> io::Result<Vec<Mount>> {
+    Ok(parse(&std::fs::read("/proc/thread-self/mountinfo")?))
+}
+
+/// Parses the text of a `mountinfo` file.
+pub fn parse(mountinfo: &[u8]) -> Vec<Mount> {
+    mountinfo.split(|byte| *byte == b'\n').filter_map(parse_line).collect()
+}
+
+fn parse_line(line: &[u8]) -> Option<Mount> {
+    let fields: Vec<&[u8]> = line.split(|byte| *byte == b' ').collect();
+    let [id, _parent, device, root, point, mount_options, rest @ ..] = &fields[..] else {
+        return None;
+    };
+    let separator = rest.iter().position(|field| *field == b"-")?;
+    let [fs_type, source, fs_options, ..] = rest[separator + 1..] else { return None };
+    let text = String::from_utf8_lossy;
+    let device = text(device);
+    let (major, minor) = device.split_once(':')?;
+    let mut options = text(mount_options).into_owned();
+    for option in text(fs_options).split(',').filter(|option| !matches!(*option, "rw" | "")) {
+        if option != "ro" || !options.starts_with("ro") {
+            options.extend([",", option]);
+        }
+    }
+    Some(Mount {
+        id: text(id).parse().ok()?,
+        device: (major.parse().ok()?, minor.parse().ok()?),
+        root: unescape(root).into(),
+        point: unescape(point).into(),
+        fs_type: text(fs_type).into(),
+        source: unescape(source),
+        options,
+    })
+}
+
+/// Undoes the kernel's `\040` for a space, tab, newline or backslash.
+fn unescape(mut field: &[u8]) -> OsString {
+    let mut bytes = Vec::new();
+    while let [first, tail @ ..] = field {
+        let (byte, tail) = match (first, tail) {
+            (b'\\', [a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..]) => {
+                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), tail)
+            }
+            _ => (*first, tail),
+        };
+        bytes.push(byte);
+        field = tail;
+    }
+    OsString::from_vec(bytes)
+}
+
+/// The id of the mount that holds an open file.
+pub fn mount_id(file: BorrowedFd<'_>) -> io::Result<u64> {
+    let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC;
+    if let Ok(stat) = rustix::fs::statx(file, c"", flags, StatxFlags::MNT_ID)
+        && stat.stx_mask & StatxFlags::MNT_ID.bits() != 0
+    {
+        return Ok(stat.stx_mnt_id);
+    }
+    // Before Linux 5.8, which many clusters still run, only /proc tells.
+    let info = std::fs::read_to_string(format!("/proc/thread-self/fdinfo/{}", file.as_raw_fd()))?;
+    let id = info.lines().find_map(|line| line.strip_prefix("mnt_id:")?.trim().parse().ok());
+    id.ok_or_else(|| io::Error::other("the kernel gives no mount id"))
+}
+
+/// The mount that holds an open file; `None` if it lies outside our root, as in a chroot.
+pub fn mount_of(file: BorrowedFd<'_>) -> io::Result<Option<Mount>> {
+    let id = mount_id(file)?;
+    Ok(table()?.into_iter().find(|mount| mount.id == id))
+}
+
+pub fn space(directory: BorrowedFd<'_>) -> io::Result<Space> {
+    let stat = rustix::fs::fstatvfs(directory)?;
+    Ok(Space {
+        block_bytes: stat.f_frsize,
+        blocks: stat.f_blocks,
+        blocks_used: stat.f_blocks.saturating_sub(stat.f_bfree),
+        blocks_available: stat.f_bavail,
+        inodes: stat.f_files,
+        inodes_used: stat.f_files.saturating_sub(stat.f_ffree),
+    })
+}
+
+/// Opens a directory that the user named, as a handle that reads nothing. Anything else, a
+/// device above all, is wrong usage and is never opened.
+pub fn open_directory(path: &Path) -> Result<OwnedFd> {
+    let name = ByteString::from(path);
+    match rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+    {
+        Err(Errno::NOENT) => refuse!("{name} does not exist; name a directory that does"),
+        Err(Errno::NOTDIR) => refuse!(
+            "{name} is not a directory; name a directory on the mounted filesystem, \
+             not a file or a device"
+        ),
+        opened => opened.map_err(io::Error::from).with_context(|| format!("cannot open {name}")),
+    }
+}
+
+/// Describes a directory that the user named, and the filesystem that holds it.
+pub fn describe(path: &Path) -> Result<Target> {
+    let directory = open_directory(path)?;
+    let mount =
+        mount_of(directory.as_fd()).context("cannot read the mount table; is /proc mounted?")?;
+    let mut target = Target {
+        path: std::fs::canonicalize(path)?.into(),
+        fs_type: "unknown".into(),
+        space: space(directory.as_fd()).ok(),
+        ..Target::default()
+    };
+    if let Some(mount) = mount {
+        target.fs_type = mount.fs_type;
+        target.mount_options = mount.options;
+        target.mount_point = Some(mount.point.into());
+        target.device = Some(mount.source.into());
+    }
+    Ok(target)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mount_point_may_hold_any_bytes() {
+        let line = b"36 35 98:0 / /mnt/a\\040b\xff rw,noatime master:1 - ext4 /dev/sda rw,sync\n";
+        let [mount] = &parse(line)[..] else { panic!() };
+        assert_eq!(ByteString::from(&mount.point).as_bytes(), b"/mnt/a b\xff");
+        assert_eq!((mount.id, mount.device), (36, (98, 0)));
+        assert_eq!(mount.options, "rw,noatime,sync");
+    }
+}

@@ -1,0 +1,1 @@
+//! Throwaway filesystems, slow disks and slow servers.

@@ -1,0 +1,5 @@
+//! The `fswhy` command.
+
+fn main() -> std::process::ExitCode {
+    fswhy::command_line()
+}

@@ -1,0 +1,7 @@
+//! CSV.
+
+use crate::results::Document;
+
+pub fn render(_documents: &[Document]) -> String {
+    String::new()
+}

@@ -1,0 +1,8 @@
+//! A section.
+
+use crate::report::blocks::Block;
+use crate::results::Document;
+
+pub fn blocks(_document: &Document) -> Vec<Block> {
+    Vec::new()
+}

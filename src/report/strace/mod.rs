@@ -1,0 +1,1 @@
+//! Reads the logs and tables of strace.

@@ -1,0 +1,188 @@
+//! The top level of the document.
+
+use std::time::SystemTime;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Boost, ByteString, Comparison, FORMAT, Finding, Host, Inspection, Limits, Measurement, Profile,
+    Scan, Target, ToolRun,
+};
+
+/// Everything one command learned. What was not measured is absent, never zero.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Document {
+    /// The format version. Additions keep the number, and readers accept unknown fields.
+    pub format: u32,
+    /// Whether the run finished.
+    pub status: Status,
+    /// Why it did not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// How it was started.
+    pub run: Run,
+    /// The machines that took part.
+    #[serde(default)]
+    pub hosts: Vec<Host>,
+    /// The directories that were examined.
+    #[serde(default)]
+    pub targets: Vec<Target>,
+    /// One entry for each phase, with its parameters, on each target.
+    #[serde(default)]
+    pub measurements: Vec<Measurement>,
+    /// Where traced commands spent their time.
+    #[serde(default)]
+    pub profiles: Vec<Profile>,
+    /// The totals of `fswhy scan`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scan: Option<Scan>,
+    /// What `fswhy inspect` saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inspection: Option<Inspection>,
+    /// What `fswhy boost` fetched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boost: Option<Boost>,
+    /// The programs that `fswhy bench tools` ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolRun>,
+    /// Two sets of measurements, compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
+    /// What is slow and why, the most important first.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    /// What was tested and found healthy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cleared: Vec<Cleared>,
+    /// What was not tested, and why.
+    #[serde(default)]
+    pub skipped: Vec<Skipped>,
+    /// What a reader should know before trusting the figures.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
+}
+
+/// Whether a run finished.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// Everything planned was measured, or skipped with a reason.
+    #[default]
+    Complete,
+    /// It ended early; what had finished is here.
+    Partial,
+    /// It ended before anything was measured, or on an I/O error.
+    Failed,
+}
+
+/// How a run was started, and what it cost.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Run {
+    /// The version of the program that measured.
+    pub version: String,
+    /// The command, such as `check` or `bench meta`.
+    #[serde(default)]
+    pub command: String,
+    /// The command line.
+    #[serde(default)]
+    pub arguments: Vec<ByteString>,
+    /// The start, in RFC 3339. Empty if an imported result does not say.
+    #[serde(default)]
+    pub started: String,
+    /// The user's name for this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The seed of names, offsets and data, in decimal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<String>,
+    /// How long the whole run took.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    /// The caps that the run was held to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
+    /// Bytes written to the scratch space.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_bytes: Option<u64>,
+    /// Scratch directories that could not be removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<ByteString>,
+}
+
+/// Something that was tested and found healthy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Cleared {
+    /// Its name, such as `flushes`.
+    pub what: String,
+    /// The directory it concerns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<ByteString>,
+}
+
+/// Something that was not tested.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// Its name, such as `dirops rename`.
+    pub what: String,
+    /// Why, and how to get it.
+    pub reason: String,
+    /// The directory it concerns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<ByteString>,
+}
+
+/// A doubt about a figure or about the run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A stable name for the kind of warning.
+    pub id: String,
+    /// What happened, and what to do.
+    pub message: String,
+}
+
+impl Document {
+    /// An empty document for a run of `command` that starts now.
+    pub(crate) fn begin(command: &str) -> Self {
+        Self {
+            format: FORMAT,
+            run: Run {
+                version: env!("CARGO_PKG_VERSION").into(),
+                command: command.into(),
+                started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+                ..Run::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    /// Adds a warning, once.
+    pub(crate) fn warn(&mut self, id: &str, message: impl Into<String>) {
+        let warning = Warning { id: id.into(), message: message.into() };
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Records, once, that something was not tested.
+    pub(crate) fn skip(&mut self, what: &str, reason: &str, target: Option<&ByteString>) {
+        let skipped = Skipped { what: what.into(), reason: reason.into(), target: target.cloned() };
+        if !self.skipped.contains(&skipped) {
+            self.skipped.push(skipped);
+        }
+    }
+
+    /// Marks the run as ended early. The first cause is the one kept.
+    pub(crate) fn end_early(&mut self, status: Status, cause: impl Into<String>) {
+        if self.status == Status::Complete {
+            self.status = status;
+            self.error = Some(cause.into());
+        }
+    }
+}

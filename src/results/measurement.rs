@@ -1,0 +1,191 @@
+//! A phase's samples, and the one function that summarises them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Cache, ContextSwitches, Cpu, Latency, Sample, Storage, Target};
+
+/// The settings that make a measurement what it is, such as `files` and `workers`.
+pub type Params = BTreeMap<String, Value>;
+
+/// One phase of one workload. The summary fields all come from the median repeat.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// Workload, phase and planned parameters. The same plan has the same id on any target.
+    #[serde(default)]
+    pub id: String,
+    /// Such as `meta`.
+    pub workload: String,
+    /// Such as `create`.
+    pub phase: String,
+    /// The settings, with the sizes that were really reached.
+    #[serde(default)]
+    pub params: Params,
+    /// Where it ran.
+    #[serde(default)]
+    pub target: Target,
+    /// Operations that succeeded in full.
+    pub ops: u64,
+    /// Bytes that they moved.
+    #[serde(default)]
+    pub bytes: u64,
+    /// From the common start to the last worker's finish.
+    pub seconds: f64,
+    /// `ops` over `seconds`.
+    pub ops_per_second: f64,
+    /// `bytes` over `seconds`, for phases that move data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_per_second: Option<f64>,
+    /// The slowest and fastest repeats; absent with only one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spread: Option<Spread>,
+    /// `cold` only if every repeat was proven so.
+    #[serde(default)]
+    pub cache: Cache,
+    /// For phases that write data, whether the time includes getting it to storage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub includes_flush: Option<bool>,
+    /// Absent where operations were timed in batches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ns: Option<Latency>,
+    /// Processor time of the workers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<Cpu>,
+    /// That time as a percentage of one processor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_percent: Option<f64>,
+    /// `bytes` over that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_per_cpu_second: Option<f64>,
+    /// Context switches of the workers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_switches: Option<ContextSwitches>,
+    /// What the workers moved to and from storage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+    /// Every repeat, in the order run.
+    #[serde(default)]
+    pub samples: Vec<Sample>,
+}
+
+/// The range of rates over the repeats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Spread {
+    /// The slowest repeat.
+    pub min_ops_per_second: f64,
+    /// The fastest repeat.
+    pub max_ops_per_second: f64,
+    /// Half of that range, as a fraction of the median.
+    pub relative: f64,
+}
+
+impl Measurement {
+    /// A measurement with no samples yet. `params` are the planned ones.
+    pub(crate) fn new(workload: &str, phase: &str, params: Params, target: Target) -> Self {
+        let settings: Vec<_> =
+            params.iter().map(|(name, value)| format!("{name}={}", param_text(value))).collect();
+        Self {
+            id: format!("{workload}/{phase}/{}", settings.join(",")),
+            workload: workload.into(),
+            phase: phase.into(),
+            params,
+            target,
+            ..Self::default()
+        }
+    }
+
+    /// The repeat that the summary comes from: the middle one by rate, or the slower of two.
+    pub fn median_sample(&self) -> Option<&Sample> {
+        let mut by_rate: Vec<&Sample> = self.samples.iter().collect();
+        by_rate.sort_by(|a, b| a.ops_per_second().total_cmp(&b.ops_per_second()));
+        by_rate.get(by_rate.len().checked_sub(1)? / 2).copied()
+    }
+
+    /// Adds a repeat and derives the summary again.
+    pub(crate) fn add(&mut self, sample: Sample) {
+        self.samples.push(sample);
+        let Some(median) = self.median_sample().cloned() else { return };
+        let rates = || self.samples.iter().map(Sample::ops_per_second);
+        let (slowest, fastest) = (rates().fold(f64::MAX, f64::min), rates().fold(0.0, f64::max));
+        let all = |state| self.samples.iter().all(|sample| sample.cache.state == state);
+        let cpu_seconds = median.cpu.map(|cpu| cpu.seconds()).filter(|seconds| *seconds > 0.0);
+
+        self.cache = [Cache::Cold, Cache::Warm].into_iter().find(|&s| all(s)).unwrap_or_default();
+        self.ops = median.ops;
+        self.bytes = median.bytes;
+        self.seconds = median.seconds;
+        self.ops_per_second = median.ops_per_second();
+        self.bytes_per_second = (median.bytes > 0).then(|| median.bytes_per_second());
+        self.spread = (self.samples.len() > 1 && self.ops_per_second > 0.0).then(|| Spread {
+            min_ops_per_second: slowest,
+            max_ops_per_second: fastest,
+            relative: (fastest - slowest) / 2.0 / self.ops_per_second,
+        });
+        self.latency_ns = median.histogram.as_ref().and_then(|histogram| histogram.percentiles());
+        self.cpu = median.cpu;
+        self.cpu_percent = median
+            .cpu
+            .filter(|_| median.seconds > 0.0)
+            .map(|c| 100.0 * c.seconds() / median.seconds);
+        self.bytes_per_cpu_second =
+            cpu_seconds.filter(|_| median.bytes > 0).map(|seconds| median.bytes as f64 / seconds);
+        self.context_switches = median.context_switches;
+        self.storage = median.storage;
+        self.params.extend(median.reached);
+    }
+
+    /// A parameter that is a whole number.
+    pub(crate) fn count(&self, param: &str) -> Option<u64> {
+        self.params.get(param)?.as_u64()
+    }
+
+    /// A parameter that is a word.
+    pub(crate) fn word(&self, param: &str) -> Option<&str> {
+        self.params.get(param)?.as_str()
+    }
+
+    /// Elapsed time for each operation done, over all workers.
+    pub(crate) fn seconds_per_op(&self) -> f64 {
+        self.seconds / self.ops.max(1) as f64
+    }
+}
+
+/// A parameter's value without JSON's quotes.
+pub(crate) fn param_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn measured(repeats: &[(u64, f64, Cache)]) -> Measurement {
+        let mut measurement = Measurement::new("meta", "stat", Params::new(), Target::default());
+        for &(ops, seconds, state) in repeats {
+            let mut sample = Sample { ops, seconds, ..Sample::default() };
+            sample.cache.state = state;
+            measurement.add(sample);
+        }
+        measurement
+    }
+
+    #[test]
+    fn the_summary_is_the_median_repeat() {
+        let summary =
+            measured(&[(100, 1.0, Cache::Warm), (300, 1.0, Cache::Warm), (400, 2.0, Cache::Warm)]);
+        assert_eq!((summary.ops, summary.seconds, summary.ops_per_second), (400, 2.0, 200.0));
+        assert_eq!(summary.spread.unwrap().relative, 0.5);
+    }
+
+    #[test]
+    fn one_warm_repeat_spoils_cold() {
+        assert_eq!(measured(&[(1, 1.0, Cache::Cold)]).cache, Cache::Cold);
+        let mixed = measured(&[(1, 1.0, Cache::Cold), (9, 1.0, Cache::Warm)]);
+        assert_eq!(mixed.cache, Cache::Unverified);
+    }
+}

@@ -1,0 +1,45 @@
+//! The result document: what every command yields and every report is drawn from.
+//!
+//! ```
+//! use fswhy::results::Document;
+//!
+//! let saved = br#"{"format": 1, "status": "complete", "run": {"version": "0.1.0"}}"#;
+//! let document = Document::from_json(saved)?;
+//! assert!(document.measurements.is_empty());
+//! # Ok::<(), fswhy::results::ReadError>(())
+//! ```
+
+mod boost;
+mod byte_string;
+mod comparison;
+mod document;
+mod finding;
+mod format;
+mod histogram;
+mod inspection;
+mod machine;
+mod measurement;
+mod profile;
+mod sample;
+mod scan;
+pub(crate) mod statistics;
+mod tools;
+pub(crate) mod units;
+mod usage;
+
+pub use boost::*;
+pub use byte_string::ByteString;
+pub(crate) use byte_string::printable;
+pub use comparison::*;
+pub use document::*;
+pub use finding::*;
+pub use format::*;
+pub use histogram::*;
+pub use inspection::*;
+pub use machine::*;
+pub use measurement::*;
+pub use profile::*;
+pub use sample::*;
+pub use scan::*;
+pub use tools::*;
+pub(crate) use usage::{UsageError, refuse};

@@ -1,0 +1,250 @@
+//! The real data: one repeat of one phase.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Histogram, Params};
+
+/// One repeat of one phase, over all workers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Sample {
+    /// Operations that succeeded in full.
+    pub ops: u64,
+    /// Bytes that they moved.
+    pub bytes: u64,
+    /// From the common start to the last worker's finish.
+    pub seconds: f64,
+    /// When it began, in seconds from the start of the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_at: Option<f64>,
+    /// What ended it.
+    pub stopped_by: StoppedBy,
+    /// Parameters that fell short of the plan, with the values really reached.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reached: Params,
+    /// Processor time of the workers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<Cpu>,
+    /// Context switches of the workers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_switches: Option<ContextSwitches>,
+    /// What the workers moved to and from storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+    /// Latency of each operation. Absent where operations were timed in batches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub histogram: Option<Histogram>,
+    /// Where operations were timed in batches, the latency of each batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batches: Option<Batches>,
+    /// The part of `seconds` that the closing flush took; absent if there was none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flush_seconds: Option<f64>,
+    /// Work done over time. The slices sum to `ops` and `bytes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Slice>,
+    /// Each worker's part.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub workers: Vec<WorkerFigures>,
+    /// Whether caches were defeated, and how we know.
+    pub cache: CacheEvidence,
+    /// A directory listing, call by call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listing: Option<Listing>,
+    /// On NFS, the requests of the whole mount during the phase, by operation.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub nfs: BTreeMap<String, NfsRequests>,
+    /// Further figures that only some phases have, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub details: BTreeMap<String, f64>,
+}
+
+/// What ended a phase.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StoppedBy {
+    /// All the planned work was done.
+    #[default]
+    Count,
+    /// Its time was up.
+    Deadline,
+}
+
+/// Processor time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Cpu {
+    /// In the program.
+    pub user_seconds: f64,
+    /// In the kernel.
+    pub system_seconds: f64,
+}
+
+/// Times that a worker left its processor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ContextSwitches {
+    /// To wait.
+    pub voluntary: u64,
+    /// Because something else wanted it.
+    pub involuntary: u64,
+}
+
+/// Traffic below the page cache, as the kernel charged it to the workers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Storage {
+    /// Fetched from storage.
+    pub read_bytes: u64,
+    /// Sent to storage or queued for it, less what was cancelled.
+    pub written_bytes: u64,
+}
+
+/// Operations too cheap to time one by one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Batches {
+    /// Operations in a batch.
+    pub size: u64,
+    /// Latency of whole batches.
+    pub histogram: Histogram,
+}
+
+/// The work finished since the slice before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Slice {
+    /// Its end, in seconds from the start of the phase.
+    pub until: f64,
+    /// Operations finished in it.
+    pub ops: u64,
+    /// Their bytes.
+    pub bytes: u64,
+}
+
+/// One thread, process or MPI rank.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct WorkerFigures {
+    /// Its number or rank.
+    pub worker: u32,
+    /// Its machine, as an index into `hosts`.
+    pub host: u32,
+    /// Its operations.
+    pub ops: u64,
+    /// Their bytes.
+    pub bytes: u64,
+    /// Its time, by its own clock.
+    pub seconds: f64,
+}
+
+/// Whether a figure comes from a cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Cache {
+    /// Counters prove that the cache was missed.
+    Cold,
+    /// Caches were in use.
+    Warm,
+    /// Neither could be shown.
+    #[default]
+    Unverified,
+}
+
+/// What is known about caches during a phase.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CacheEvidence {
+    /// The verdict.
+    pub state: Cache,
+    /// The cache that `cold` is proven for. Those of a drive or server are out of sight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layer: Option<String>,
+    /// What was done to empty it; absent if the phase was meant to be warm.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    /// The counters that prove it, or why it is not cold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+/// One pass over a directory.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Listing {
+    /// The directory's own size.
+    pub directory_bytes: u64,
+    /// The runs of blocks that hold it; absent where the filesystem does not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extents: Option<u64>,
+    /// Every `getdents64` call, in order.
+    pub calls: Vec<ListingCall>,
+}
+
+/// One `getdents64` call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ListingCall {
+    /// Entries returned, `.` and `..` among them.
+    pub entries: u64,
+    /// Bytes returned.
+    pub bytes: u64,
+    /// How long it took.
+    pub nanoseconds: u64,
+}
+
+/// The requests of one NFS operation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct NfsRequests {
+    /// Requests made.
+    pub requests: u64,
+    /// Times that one was sent again.
+    pub retransmissions: u64,
+    /// Their total time on the network and in the server.
+    pub round_trip_seconds: f64,
+    /// Their total wait in the client before being sent.
+    pub queue_seconds: f64,
+}
+
+impl Sample {
+    /// Operations per second; zero for a sample that took no time.
+    pub fn ops_per_second(&self) -> f64 {
+        per_second(self.ops, self.seconds)
+    }
+
+    /// Bytes per second; zero for a sample that took no time.
+    pub fn bytes_per_second(&self) -> f64 {
+        per_second(self.bytes, self.seconds)
+    }
+}
+
+impl Cpu {
+    pub(crate) fn seconds(&self) -> f64 {
+        self.user_seconds + self.system_seconds
+    }
+}
+
+impl Cache {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Cold => "cold",
+            Self::Warm => "warm",
+            Self::Unverified => "unverified",
+        }
+    }
+}
+
+fn per_second(amount: u64, seconds: f64) -> f64 {
+    if seconds > 0.0 { amount as f64 / seconds } else { 0.0 }
+}

@@ -1,0 +1,1 @@
+//! Make, reserve, mark and delete our own space. The only code that deletes trees.

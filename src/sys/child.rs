@@ -1,0 +1,135 @@
+//! The one way to start a child: our own helpers die with us, a user's command does not.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::thread::JoinHandle;
+
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int};
+use rustix::process::{
+    Pid, Signal, getpid, getppid, kill_process, set_parent_process_death_signal,
+};
+use signal_hook::iterator::exfiltrator::WithOrigin;
+use signal_hook::iterator::{Handle, SignalsInfo};
+use signal_hook::low_level::siginfo::Cause;
+
+use super::signals;
+use crate::results::ByteString;
+
+/// The exit status for a failure of ours in a command that otherwise passes on its child's.
+pub const OWN_FAILURE: u8 = 125;
+
+/// The user's command could not be started.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run {program}: {cause}; check its name, PATH and permissions")]
+pub struct CannotRun {
+    pub program: ByteString,
+    pub cause: io::Error,
+}
+
+impl CannotRun {
+    /// 127 if it was not found and 126 otherwise, as `env` does.
+    pub fn exit_code(&self) -> u8 {
+        if self.cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+    }
+}
+
+/// A command from its words, with our standard streams.
+pub fn command(words: &[OsString]) -> Command {
+    let mut command = Command::new(words.first().cloned().unwrap_or_default());
+    command.args(words.iter().skip(1));
+    command
+}
+
+/// Has the kernel kill the child when the *thread* that spawns it ends.
+#[allow(unsafe_code)]
+pub fn dies_with_us(command: &mut Command) -> &mut Command {
+    let parent = getpid();
+    let arm = move || {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        // The parent may have died before the signal was armed.
+        if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+    };
+    // SAFETY: the closure makes two system calls and allocates nothing.
+    unsafe { command.pre_exec(arm) }
+}
+
+/// The status that a shell would report: the exit code, or 128 plus the signal.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// A user's command. Signals sent to us go on to it, and it outlives us if we are killed.
+pub struct Supervised {
+    child: Child,
+    _relay: Relay,
+}
+
+impl Supervised {
+    pub fn spawn(command: &mut Command) -> anyhow::Result<Self> {
+        let caught = Relay::catch()?;
+        let child = command
+            .spawn()
+            .map_err(|cause| CannotRun { program: command.get_program().into(), cause })?;
+        Ok(Self { _relay: Relay::start(caught, Pid::from_child(&child)), child })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn wait(mut self) -> io::Result<ExitStatus> {
+        self.child.wait()
+    }
+
+    pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.child.try_wait()
+    }
+}
+
+/// Passes signals on to one process until dropped, and notes the stopping ones.
+pub struct Relay {
+    handle: Handle,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Relay {
+    /// Starts holding signals, so that none is lost while the child is being started.
+    pub fn catch() -> io::Result<SignalsInfo<WithOrigin>> {
+        let relayed = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2];
+        SignalsInfo::new(relayed.into_iter().filter(|signal| !signals::is_ignored(*signal)))
+    }
+
+    pub fn start(mut caught: SignalsInfo<WithOrigin>, child: Pid) -> Self {
+        let handle = caught.handle();
+        let thread = std::thread::spawn(move || {
+            for origin in &mut caught {
+                if signals::STOPPING.contains(&origin.signal) {
+                    signals::note(origin.signal);
+                }
+                // The terminal has signalled the whole group, and the child may have too.
+                let from_child = origin.process.is_some_and(|p| p.pid == child.as_raw_pid());
+                if origin.cause != Cause::Kernel && !from_child {
+                    send(child, origin.signal);
+                }
+            }
+        });
+        Self { handle, thread: Some(thread) }
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.handle.close();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+fn send(child: Pid, signal: c_int) {
+    if let Some(signal) = Signal::from_named_raw(signal) {
+        let _ = kill_process(child, signal);
+    }
+}

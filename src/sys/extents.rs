@@ -1,0 +1,1 @@
+//! Where a file lies on its device.

@@ -1,0 +1,10 @@
+//! Linux calls that no crate makes safe. The only place with `unsafe`.
+
+pub mod child;
+pub mod counters;
+pub mod extents;
+pub mod lab;
+pub mod process;
+pub mod ring;
+pub mod signals;
+pub mod trace;

@@ -1,0 +1,1 @@
+//! ptrace, perf events and BPF.

@@ -1,0 +1,1 @@
+//! eBPF, ptrace and sampling, feeding one aggregate.

@@ -1,0 +1,1 @@
+//! Readdirplus and directory read-ahead.

@@ -1,0 +1,1 @@
+//! One configurable FUSE filesystem.

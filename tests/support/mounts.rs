@@ -1,0 +1,1 @@
+//! Small real filesystems in a private mount namespace.
