@@ -1,0 +1,173 @@
+//! Where a command's time went.
+
+mod calls;
+mod kernel;
+mod places;
+
+pub use calls::*;
+pub use kernel::*;
+pub use places::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ByteString;
+
+/// Where a command's time went. Times are wall time, summed over threads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Profile {
+    /// What watched it: `ebpf`, `ptrace`, or `strace` for an imported log.
+    pub backend: String,
+    /// The command's words; empty if unknown.
+    pub command: Vec<ByteString>,
+    /// The process that was attached to, if the command was already running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    /// The command's status as a shell reports it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<u8>,
+    /// From the start to the end, by the clock on the wall.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wall_seconds: Option<f64>,
+    /// Threads seen, in all processes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threads: Option<u64>,
+    /// The sum of their lifetimes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_seconds: Option<f64>,
+    /// `thread_seconds` by what the threads were doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<TimeSplit>,
+    /// An estimate of the time that tracing added to the threads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overhead_seconds: Option<f64>,
+    /// Calls, paths and samples that the tracer missed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_events: Option<u64>,
+    /// One entry for each system call, the most time first.
+    pub syscalls: Vec<Syscall>,
+    /// Filesystem calls by mount, the most time first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mounts: Vec<MountTime>,
+    /// The directories with the most time in calls on their entries or their listing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub directories: Vec<Place>,
+    /// The paths with the most time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Place>,
+    /// The slowest single filesystem calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slowest: Vec<SlowCall>,
+    /// Filesystem calls whose path is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_path: Option<Tally>,
+    /// Present if the figures by path are partly estimated. Those by system call never are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path_sampling: Option<PathSampling>,
+    /// Directory entries that listings returned, without `.` and `..`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entries_listed: Option<u64>,
+    /// Stats, by name, of entries of a directory that the command had listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listed_stats: Option<Tally>,
+    /// The directories that were listed more than once, the most time first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub relisted: Vec<Place>,
+    /// The directories in which most time went to names that do not exist.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub searched: Vec<Place>,
+    /// Where the processor was, by sampling.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<KernelProfile>,
+}
+
+/// Some calls, and their time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Tally {
+    /// How many were made.
+    pub calls: u64,
+    /// How many of them failed.
+    pub errors: u64,
+    /// Their total time.
+    pub seconds: f64,
+}
+
+/// What threads were doing. User, kernel and waiting add up to their lifetimes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TimeSplit {
+    /// Running the program.
+    pub user_seconds: f64,
+    /// Running the kernel.
+    pub kernel_seconds: f64,
+    /// Off the processor, for whatever reason.
+    pub waiting_seconds: f64,
+    /// Neither in a call nor in the program: page faults, the run queue, the tracer.
+    pub unattributed_seconds: f64,
+    /// Page faults that had to wait for storage.
+    pub major_faults: u64,
+}
+
+impl Profile {
+    /// The calls of one class.
+    pub fn total(&self, class: CallClass) -> Tally {
+        self.syscalls.iter().map(|syscall| syscall.part(class)).sum()
+    }
+
+    /// The filesystem calls of one kind.
+    pub fn total_of(&self, kind: CallKind) -> Tally {
+        self.of_kind(kind).map(|syscall| syscall.part(CallClass::Filesystem)).sum()
+    }
+
+    /// The time that shares are taken of. It is the wall time, unless threads worked side by
+    /// side for longer than that: then it is their lifetimes less their waiting calls. Without a
+    /// wall time it is the time in all calls.
+    pub fn base_seconds(&self) -> f64 {
+        let waiting = self.total(CallClass::Waiting).seconds;
+        let in_calls: f64 = self.syscalls.iter().map(|syscall| syscall.seconds).sum();
+        let working = self.thread_seconds.unwrap_or(0.0).max(in_calls) - waiting;
+        self.wall_seconds.map_or(in_calls, |wall| wall.max(working))
+    }
+
+    /// `seconds` as a fraction of [`base_seconds`](Self::base_seconds), from 0 to 1.
+    pub fn share(&self, seconds: f64) -> f64 {
+        let base = self.base_seconds();
+        if base > 0.0 { (seconds / base).clamp(0.0, 1.0) } else { 0.0 }
+    }
+
+    /// The time that a listing with attributes (readdirplus) could remove; `None` without paths.
+    pub fn readdirplus_seconds(&self) -> Option<f64> {
+        self.listed_stats.map(|stats| stats.seconds)
+    }
+
+    pub(crate) fn of_kind(&self, kind: CallKind) -> impl Iterator<Item = &Syscall> {
+        self.syscalls.iter().filter(move |syscall| CallKind::of(&syscall.name) == Some(kind))
+    }
+}
+
+impl Tally {
+    /// The mean time of a call; `None` if there were none.
+    pub fn seconds_per_call(&self) -> Option<f64> {
+        (self.calls > 0).then(|| self.seconds / self.calls as f64)
+    }
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.errors = self.errors.saturating_add(other.errors);
+        self.seconds += other.seconds;
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut total = Self::default();
+        tallies.for_each(|tally| total += tally);
+        total
+    }
+}

@@ -1,0 +1,114 @@
+//! Filesystem time by where it went.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{CallKind, Tally};
+use crate::results::ByteString;
+
+/// The calls on one file, directory or mount.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Place {
+    /// Its path, as the command saw it.
+    pub path: ByteString,
+    /// How many calls were made.
+    pub calls: u64,
+    /// How many of them failed.
+    pub errors: u64,
+    /// Their total time.
+    pub seconds: f64,
+    /// The same calls by what they did.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub by_kind: BTreeMap<CallKind, Tally>,
+    /// Those that failed with `ENOENT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Tally>,
+    /// Those that read or wrote 1 to 511 bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tiny: Option<Tally>,
+    /// For a directory, the times that it was listed to its end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listings: Option<u64>,
+}
+
+/// The calls on one mount.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct MountTime {
+    /// The mount point and its calls.
+    #[serde(flatten)]
+    pub place: Place,
+    /// Such as `nfs4`.
+    pub fs_type: String,
+    /// On an overlay, the calls that were shown to have copied a file from a lower layer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy_ups: Option<CopyUps>,
+}
+
+/// Files that an overlay copied to its upper layer before changing them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CopyUps {
+    /// Calls that could have caused one, and were looked into.
+    pub checked: u64,
+    /// Those that did.
+    pub files: u64,
+    /// The sizes of their files when the profile ended.
+    pub bytes: u64,
+    /// Their time.
+    pub seconds: f64,
+    /// The slowest of them.
+    pub slowest: SlowCall,
+}
+
+/// One call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SlowCall {
+    /// The system call.
+    pub name: String,
+    /// How long it took.
+    pub seconds: f64,
+    /// What it worked on; absent if unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<ByteString>,
+    /// When it began, in seconds from the start of the profile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_at: Option<f64>,
+    /// The thread that made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<u32>,
+    /// The error that it returned, such as `ENOENT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Whether it was still under way at the end.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+}
+
+/// How the paths of quick calls were sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PathSampling {
+    /// Every call that took this long has its path.
+    pub exact_from_ns: u64,
+    /// Of the quicker ones, one in so many stands for the rest.
+    pub one_in: u64,
+    /// The time that was placed by such estimates.
+    pub estimated_seconds: f64,
+}
+
+impl Place {
+    /// Its calls of one kind.
+    pub fn of_kind(&self, kind: CallKind) -> Tally {
+        self.by_kind.get(&kind).copied().unwrap_or_default()
+    }
+}
