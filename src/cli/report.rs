@@ -1,11 +1,66 @@
 //! `fswhy report`.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// Not written yet
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::Result;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not written yet")
+use super::output::{OutputFlags, Screen};
+use crate::jobs::load::load;
+use crate::results::{ByteString, Document, refuse};
+
+const EXAMPLES: &str = "\
+Examples:
+  fswhy report run.json                            the screen again
+  fswhy report nfs.json ssd.json --html both.html  side by side, with charts
+  fswhy report run.json --redact --markdown        for a public ticket
+  fswhy report strace.log                          from strace -f -T -y -o strace.log CMD
+  fswhy report bonnie.csv --json bonnie.json       convert old results";
+
+/// Show saved results, or turn them into a page, Markdown or CSV
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// fswhy JSON, bonnie++ CSV, mdtest output, fio JSON or strace output; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    refuse_to_lose(&args.files, &args.output)?;
+    let outputs = args.output.prepare()?;
+    let mut documents: Vec<Document> = Vec::new();
+    for path in &args.files {
+        documents.extend(load(path)?);
+    }
+    if let Some(label) = args.output.label {
+        for run in documents.iter_mut().map(|document| &mut document.run) {
+            run.label = Some(label.clone());
+        }
+    }
+    outputs.publish(&mut documents, Screen::Stdout)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Refuses an output that would replace an input, and standard input given twice.
+pub fn refuse_to_lose(inputs: &[PathBuf], output: &OutputFlags) -> Result<()> {
+    let is_stream = |path: &Path| path == Path::new("-");
+    if inputs.iter().filter(|path| is_stream(path)).count() > 1 {
+        refuse!("standard input can be read only once; give the other result as a file");
+    }
+    let identity = |path: &Path| {
+        let file = fs::metadata(path).ok().filter(|file| file.is_file() && !is_stream(path))?;
+        Some((file.dev(), file.ino()))
+    };
+    let read: Vec<_> = inputs.iter().filter_map(|path| identity(path)).collect();
+    for path in [&output.json, &output.csv, &output.html, &output.markdown].into_iter().flatten() {
+        if identity(path).is_some_and(|written| read.contains(&written)) {
+            refuse!("{} is also an input; write the output elsewhere", ByteString::from(path));
+        }
+    }
+    Ok(())
 }

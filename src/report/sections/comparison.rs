@@ -1,8 +1,135 @@
-//! A section.
+//! Old against new: a verdict, then a ratio for each measurement.
 
-use crate::report::blocks::Block;
-use crate::results::Document;
+use std::collections::{BTreeSet, HashMap};
 
-pub fn blocks(_document: &Document) -> Vec<Block> {
-    Vec::new()
+use crate::report::blocks::{ABSENT, Block, Table, cell};
+use crate::results::{
+    Change, ComparedRate, Comparison, Difference, Document, Params, param_text, units,
+};
+
+pub fn blocks(document: &Document) -> Vec<Block> {
+    let Some(comparison) = &document.comparison else { return Vec::new() };
+    let mut table = Table::new(["<measurement", "old", "new", "speed", "interval", "<verdict"]);
+    for (difference, name) in comparison.differences.iter().zip(names(comparison)) {
+        let interval = difference.ratio_low.zip(difference.ratio_high);
+        table.row([
+            name,
+            cell(difference.old, rate),
+            cell(difference.new, rate),
+            cell(difference.ratio, times),
+            interval.map_or(ABSENT.into(), |(low, high)| format!("{}-{}", plain(low), plain(high))),
+            verdict(difference).into(),
+        ]);
+    }
+    vec![
+        Block::Heading(format!("{} (new) against {} (old)", comparison.new, comparison.old)),
+        Block::Paragraph(summary(comparison)),
+        Block::Table(table.without_empty_columns()),
+        Block::Paragraph(method(comparison)),
+    ]
+}
+
+/// The outcome in a sentence or two.
+pub fn summary(comparison: &Comparison) -> String {
+    let kinds = [
+        (Change::Slower, "slower"),
+        (Change::Faster, "faster"),
+        (Change::Inconclusive, "can't tell"),
+        (Change::Missing, "missing"),
+        (Change::Failed, "failed"),
+        (Change::Added, "only in new"),
+    ];
+    let counts = kinds.map(|(kind, word)| (comparison.count(kind), word));
+    let counts = counts.iter().filter(|(count, _)| *count > 0);
+    let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
+    let regressions = comparison.differences.iter().zip(names(comparison));
+    let worst = regressions
+        .filter_map(|(d, name)| Some((d.ratio.filter(|_| d.regression)?, name)))
+        .min_by(|a, b| a.0.total_cmp(&b.0));
+    let outcome = match worst {
+        Some((ratio, name)) => {
+            format!("REGRESSION: {name} takes {} longer.", units::percent(1.0 / ratio - 1.0))
+        }
+        None if !comparison.is_complete() => "INCOMPLETE: not everything could be compared.".into(),
+        None => format!("No regression of over {} is shown.", units::percent(comparison.fail_over)),
+    };
+    format!("{outcome} In all: {}.", counts.join(", "))
+}
+
+fn method(comparison: &Comparison) -> String {
+    let noise = if comparison.paired {
+        "The two took turns, and each pair of repeats gives one ratio."
+    } else {
+        "They allow for drift between runs."
+    };
+    format!(
+        "Speed is the new rate over the old. The intervals hold together with {} confidence. {noise}",
+        units::percent(comparison.confidence)
+    )
+}
+
+/// A short name for each row, with only the parameters that tell it from the same phase's others.
+pub fn names(comparison: &Comparison) -> Vec<String> {
+    let mut phases = HashMap::<_, Vec<&Params>>::new();
+    for difference in &comparison.differences {
+        let key = (&difference.workload, &difference.phase);
+        phases.entry(key).or_default().push(&difference.params);
+    }
+    let varying: HashMap<_, _> = phases.into_iter().map(|(key, all)| (key, varied(&all))).collect();
+    let name = |difference: &Difference| {
+        let Difference { workload, phase, params, target_index, .. } = difference;
+        let target = target_index.map(|index| format!("#{}", index.saturating_add(1)));
+        let settings = settings(params, &varying[&(workload, phase)]);
+        let words = target.into_iter().chain([workload.clone(), phase.clone()]).chain(settings);
+        words.collect::<Vec<_>>().join(" ")
+    };
+    comparison.differences.iter().map(name).collect()
+}
+
+/// The names of the parameters that are not the same in all.
+pub fn varied(all: &[&Params]) -> BTreeSet<String> {
+    let names: BTreeSet<&String> = all.iter().flat_map(|params| params.keys()).collect();
+    let varies = |name: &&String| all.iter().any(|params| params.get(*name) != all[0].get(*name));
+    names.into_iter().filter(varies).cloned().collect()
+}
+
+/// The chosen parameters in few letters: a word stands alone, and a number has its name.
+pub fn settings(params: &Params, chosen: &BTreeSet<String>) -> Vec<String> {
+    let shown = params.iter().filter(|(name, _)| chosen.contains(*name));
+    shown
+        .map(|(name, value)| match value.as_str() {
+            Some(word) => word.into(),
+            None => format!("{name}={}", param_text(value)),
+        })
+        .collect()
+}
+
+fn verdict(difference: &Difference) -> &'static str {
+    match difference.verdict {
+        Change::Slower if difference.regression => "SLOWER",
+        Change::Slower => "slower",
+        Change::Faster => "faster",
+        Change::Inconclusive => "can't tell",
+        Change::Missing => "MISSING",
+        Change::Added => "only new",
+        Change::Failed => "FAILED",
+    }
+}
+
+fn rate(side: ComparedRate) -> String {
+    side.bytes_per_second.map_or_else(|| units::rate(side.ops_per_second), units::byte_rate)
+}
+
+fn times(ratio: f64) -> String {
+    format!("{}x", plain(ratio))
+}
+
+/// Two decimals are enough near 1, and keep the table narrow.
+fn plain(ratio: f64) -> String {
+    match ratio {
+        0.095..1.0 => format!("{ratio:.2}"),
+        ..0.095 => format!("{ratio:.3}"),
+        1e4.. => format!("{ratio:.0e}"),
+        _ => units::significant(ratio),
+    }
 }

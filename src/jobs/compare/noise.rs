@@ -1,0 +1,132 @@
+//! How far a ratio may be from the truth: the spread of repeats, and drift between runs.
+//!
+//! A run's repeats share its moment, its neighbours and its place on the disk, so their spread
+//! understates how much a second run will differ. That further part is the drift. One run a side
+//! cannot show it for one measurement, but the scatter of all the ratios does.
+
+use crate::results::statistics::{
+    RatioInterval, Uncertainty, is_rate, median, normal_margin, robust_deviation,
+};
+use crate::results::{Measurement, Sample};
+
+/// The chance that all the intervals of a comparison hold at once.
+pub const CONFIDENCE: f64 = 0.95;
+
+/// The least drift allowed for, as the standard deviation of the ratio of two runs.
+const LEAST_DRIFT: f64 = 0.05;
+/// Scatter past this is taken for real differences, as between two kinds of filesystem.
+const MOST_DRIFT: f64 = 0.25;
+/// Taking turns cancels drift in time, but not the luck of where each side's files landed.
+const PAIRED_DRIFT: f64 = 0.02;
+/// Fewer measurements than this say nothing about one another's noise.
+const FEWEST_PEERS: usize = 5;
+/// How many repeats' worth of weight the peers' typical spread has.
+const PEER_WEIGHT: f64 = 4.0;
+
+/// A ratio of new to old, before the other measurements have had their say.
+pub struct Estimate {
+    pub ratio: f64,
+    /// From the repeats; `None` if there were too few.
+    uncertainty: Option<Uncertainty>,
+    /// The share of one pair of runs' drift that is left in the ratio; `None` if paired.
+    drift_share: Option<f64>,
+    /// Work that waits and work that computes are disturbed by different things.
+    waits: bool,
+}
+
+impl Estimate {
+    /// `None` if a side is missing or did no work.
+    pub fn of_runs(old: &[&Measurement], new: &[&Measurement]) -> Option<Self> {
+        let (old_rate, old_uncertainty) = centre(old)?;
+        let (new_rate, new_uncertainty) = centre(new)?;
+        Some(Self {
+            ratio: Some(new_rate / old_rate).filter(|ratio| is_rate(*ratio))?,
+            uncertainty: old_uncertainty.zip(new_uncertainty).map(|(old, new)| old.plus(new)),
+            drift_share: Some((0.5 / old.len() as f64 + 0.5 / new.len() as f64).sqrt()),
+            waits: old.iter().chain(new).all(|measurement| waits(measurement)),
+        })
+    }
+
+    /// `None` if a side did no work.
+    pub fn of_pairs(old: &Measurement, new: &Measurement) -> Option<Self> {
+        let pairs = old.samples.iter().zip(&new.samples);
+        let ratios: Vec<f64> =
+            pairs.map(|(old, new)| new.ops_per_second() / old.ops_per_second()).collect();
+        Some(Self {
+            ratio: median(&ratios).filter(|_| ratios.iter().copied().all(is_rate))?,
+            uncertainty: Uncertainty::of_median(&ratios),
+            drift_share: None,
+            waits: waits(old) && waits(new),
+        })
+    }
+}
+
+/// A side's median rate, and its uncertainty: from its runs if it has several, else its repeats.
+fn centre(runs: &[&Measurement]) -> Option<(f64, Option<Uncertainty>)> {
+    let rates: Vec<f64> = runs.iter().map(|run| run.ops_per_second).collect();
+    let repeats = match runs {
+        [run] => repeats(run),
+        _ => rates.clone(),
+    };
+    let worked = rates.iter().chain(&repeats).copied().all(is_rate);
+    Some((median(&rates).filter(|_| worked)?, Uncertainty::of_median(&repeats)))
+}
+
+fn repeats(run: &Measurement) -> Vec<f64> {
+    match run.spread {
+        // mdtest keeps only the extremes and the mean, which spread wider than its repeats did.
+        Some(spread) if run.samples.len() < 2 => {
+            vec![spread.min_ops_per_second, run.ops_per_second, spread.max_ops_per_second]
+        }
+        _ => run.samples.iter().map(Sample::ops_per_second).collect(),
+    }
+}
+
+fn waits(measurement: &Measurement) -> bool {
+    measurement.cpu_percent.is_some_and(|percent| percent < 25.0)
+}
+
+/// What the measurements of one kind say about the noise of each.
+struct Peers {
+    variance: Option<f64>,
+    drift: f64,
+}
+
+impl Peers {
+    fn among<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> Self {
+        let (variances, ratios): (Vec<f64>, Vec<f64>) = estimates
+            .filter_map(|estimate| Some((estimate.uncertainty?.variance, estimate.ratio.ln())))
+            .unzip();
+        let enough = ratios.len() >= FEWEST_PEERS;
+        let scatter = robust_deviation(&ratios).filter(|_| enough).unwrap_or(0.0);
+        Self { variance: median(&variances).filter(|_| enough), drift: scatter.min(MOST_DRIFT) }
+    }
+
+    /// Three repeats may agree by luck, so a variance is drawn towards the typical one, as in the
+    /// moderated t statistic of Smyth (2004). It is never lowered: some phases are just noisy.
+    fn moderate(&self, own: Uncertainty) -> Uncertainty {
+        let Some(typical) = self.variance else { return own };
+        let degrees_of_freedom = own.degrees_of_freedom + PEER_WEIGHT;
+        let pooled =
+            (own.variance * own.degrees_of_freedom + typical * PEER_WEIGHT) / degrees_of_freedom;
+        Uncertainty { variance: pooled.max(own.variance), degrees_of_freedom }
+    }
+
+    fn interval(&self, estimate: &Estimate, confidence: f64) -> Option<RatioInterval> {
+        let of_repeats = self.moderate(estimate.uncertainty?).margin(confidence)?;
+        let drift =
+            estimate.drift_share.map_or(PAIRED_DRIFT, |share| self.drift.max(share * LEAST_DRIFT));
+        RatioInterval::around(estimate.ratio, of_repeats.hypot(drift * normal_margin(confidence)?))
+    }
+}
+
+/// An interval for each estimate that has repeats. Bonferroni's rule widens them by their number.
+pub fn intervals(estimates: &[Option<Estimate>]) -> Vec<Option<RatioInterval>> {
+    let known = || estimates.iter().flatten();
+    let tested = known().filter(|estimate| estimate.uncertainty.is_some()).count();
+    let confidence = 1.0 - (1.0 - CONFIDENCE) / tested.max(1) as f64;
+    let peers = [false, true].map(|waits| Peers::among(known().filter(|e| e.waits == waits)));
+    let interval =
+        |estimate: &Estimate| peers[usize::from(estimate.waits)].interval(estimate, confidence);
+    estimates.iter().map(|estimate| estimate.as_ref().and_then(interval)).collect()
+}

@@ -1,0 +1,103 @@
+//! The false alarms and catches of the gate, by seeded simulation.
+
+use super::*;
+use crate::results::statistics::normal_draw;
+use crate::results::{Params, Sample, Target};
+
+const TRIALS: usize = 200;
+
+/// Standard deviations of the logarithm of a rate.
+#[derive(Clone, Copy, Debug)]
+struct World {
+    measurements: usize,
+    repeats: usize,
+    /// Of one repeat, in a typical measurement.
+    spread: f64,
+    /// Of one measurement, from run to run.
+    drift: f64,
+    /// Of a whole run.
+    common_drift: f64,
+}
+
+const QUIET: World =
+    World { measurements: 30, repeats: 3, spread: 0.01, drift: 0.015, common_drift: 0.01 };
+const NOISY: World =
+    World { measurements: 40, repeats: 5, spread: 0.04, drift: 0.08, common_drift: 0.03 };
+
+impl World {
+    /// A run in which the first `slowed` measurements take 30% longer.
+    fn run(self, slowed: usize, random: &mut fastrand::Rng) -> Vec<Measurement> {
+        let common = self.common_drift * normal_draw(random);
+        let measure = |index: usize| {
+            let phase = index.to_string();
+            let mut measurement = Measurement::new("w", &phase, Params::new(), Target::default());
+            let level = common + self.drift * normal_draw(random);
+            let spread = self.spread * [1.0, 0.5, 2.0][index % 3];
+            for _ in 0..self.repeats {
+                let stall = if index > 0 && random.usize(..50) == 0 { 2.0 } else { 1.0 };
+                let planted = if index < slowed { 1.3 } else { 1.0 };
+                let seconds = stall * planted * (level + spread * normal_draw(random)).exp();
+                measurement.add(Sample { ops: 1000, seconds, ..Sample::default() });
+            }
+            measurement
+        };
+        (0..self.measurements).map(measure).collect()
+    }
+
+    /// How many of the trials end in a regression.
+    fn alarms(self, slowed: usize, judge: fn([Vec<Measurement>; 2]) -> Comparison) -> usize {
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut trial = || judge([self.run(0, &mut random), self.run(slowed, &mut random)]);
+        (0..TRIALS).filter(|_| trial().has_regression()).count()
+    }
+}
+
+fn apart(sides: [Vec<Measurement>; 2]) -> Comparison {
+    let [old, new] = sides.map(|measurements| Side {
+        name: ByteString::default(),
+        runs: vec![Document { measurements, ..Document::default() }],
+    });
+    compare(&old, &new, 0.1).comparison.unwrap()
+}
+
+fn in_turns([old, new]: [Vec<Measurement>; 2]) -> Comparison {
+    compare_paired(&old, &new, 0.1).0
+}
+
+#[test]
+fn drift_between_runs_raises_at_most_one_false_alarm_in_twenty() {
+    for world in [QUIET, NOISY, World { repeats: 3, ..NOISY }, World { measurements: 1, ..QUIET }] {
+        let alarms = world.alarms(0, apart);
+        assert!(alarms <= TRIALS / 20, "{alarms} in {world:?}");
+    }
+}
+
+#[test]
+fn a_slowdown_of_thirty_percent_is_caught_nineteen_times_in_twenty() {
+    for slowed in [1, 10, 30] {
+        let alarms = QUIET.alarms(slowed, apart);
+        assert!(alarms >= TRIALS * 19 / 20, "{alarms} with {slowed} slowed");
+    }
+}
+
+#[test]
+fn taking_turns_meets_both_targets() {
+    let steady = World { drift: 0.005, common_drift: 0.0, ..QUIET };
+    for world in [steady, World { spread: 0.1, ..steady }] {
+        assert!(world.alarms(0, in_turns) <= TRIALS / 20, "{world:?}");
+    }
+    assert!(steady.alarms(1, in_turns) >= TRIALS * 19 / 20);
+}
+
+#[test]
+fn pairing_cancels_a_trend_that_both_sides_share() {
+    let side = |factor: f64| {
+        let mut measurement = Measurement::new("w", "p", Params::new(), Target::default());
+        for seconds in [1.0, 2.0, 4.0, 8.0] {
+            measurement.add(Sample { ops: 1, seconds: seconds * factor, ..Sample::default() });
+        }
+        vec![measurement]
+    };
+    assert!(in_turns([side(1.0), side(1.3)]).has_regression());
+    assert!(!apart([side(1.0), side(1.3)]).has_regression());
+}
