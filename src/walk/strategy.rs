@@ -1,0 +1,72 @@
+//! The order of work that suits a filesystem.
+
+use std::os::fd::BorrowedFd;
+
+use linux_raw_sys::general as magic;
+
+const LUSTRE: u32 = 0x0bd0_0bd0;
+const GPFS: u32 = 0x4750_4653;
+const BEEGFS: u32 = 0x1983_0326;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Strategy {
+    /// List many names, then fetch them by inode number, which is their order on the disk.
+    Disk,
+    /// Might be a disk or a server: fetch each call's names by inode number while listing on.
+    Fuse,
+    /// Fetch in the order of the listing, which is the order in which a server prefetches.
+    Server,
+    /// Like a server, but the client asks for attributes with the names (READDIRPLUS) only while
+    /// it sees them being used between one listing call and the next.
+    Nfs,
+}
+
+impl Strategy {
+    pub fn of(directory: BorrowedFd<'_>) -> Self {
+        rustix::fs::fstatfs(directory).map_or(Self::Fuse, |fs| Self::of_magic(fs.f_type as u32))
+    }
+
+    fn of_magic(number: u32) -> Self {
+        match number {
+            magic::NFS_SUPER_MAGIC => Self::Nfs,
+            magic::FUSE_SUPER_MAGIC => Self::Fuse,
+            magic::CIFS_SUPER_MAGIC
+            | magic::SMB2_SUPER_MAGIC
+            | magic::CEPH_SUPER_MAGIC
+            | magic::V9FS_MAGIC
+            | magic::AFS_FS_MAGIC
+            | magic::AFS_SUPER_MAGIC
+            | LUSTRE
+            | GPFS
+            | BEEGFS => Self::Server,
+            _ => Self::Disk,
+        }
+    }
+
+    pub fn sorts_by_inode(self) -> bool {
+        matches!(self, Self::Disk | Self::Fuse)
+    }
+
+    /// How many of a call's names to fetch before the next call. The NFS client wants over 16.
+    pub fn fetches_between_calls(self) -> usize {
+        if self == Self::Nfs { 17 } else { 0 }
+    }
+
+    /// The fewest names for a thread to take. Neighbours on a disk share a block, so threads
+    /// that took one each would all wait for the same read.
+    pub fn smallest_batch(self) -> usize {
+        if self == Self::Disk { 32 } else { 1 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nfs_keeps_the_listing_order_and_interleaves() {
+        let nfs = Strategy::of_magic(0x6969);
+        assert!(!nfs.sorts_by_inode() && nfs.fetches_between_calls() > 16);
+        assert!(Strategy::of_magic(0xef53).sorts_by_inode());
+    }
+}

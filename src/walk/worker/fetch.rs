@@ -1,0 +1,162 @@
+//! Turning names into entries.
+
+use std::ops::{ControlFlow, Range};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use rustix::fs::{AtFlags, FileType, Statx, StatxAttributes, StatxFlags};
+
+use super::Worker;
+use crate::walk::chunk::Chunk;
+use crate::walk::directory::{Directory, Identity};
+use crate::walk::error::Problem;
+use crate::walk::queue::Task;
+use crate::walk::stopwatch::Stopwatch;
+use crate::walk::strategy::Strategy;
+use crate::walk::{Entry, Error, Fields, Flow, Kind, Selection, Visitor, Walk};
+
+/// A batch was sized for cached calls. After this many waits, the rest goes back to be shared.
+const MOST_WAITS_IN_A_BATCH: u64 = 2;
+
+impl<V: Visitor> Worker<'_, V> {
+    pub(super) fn fetch(&mut self, chunk: Arc<Chunk>, mut batch: Range<usize>) {
+        let (crew, directory, taken) = (self.crew, &chunk.directory, batch.len());
+        let descriptor = match self.place.enter(directory, &crew.leases) {
+            Ok(descriptor) => descriptor,
+            Err(error) => return self.give_up_here(error),
+        };
+        while self.stopwatch.tally.waits < MOST_WAITS_IN_A_BATCH && !crew.queue.is_over() {
+            let Some((name, kind)) = batch.next().map(|index| chunk.names.get(index)) else {
+                break;
+            };
+            let path = self.place.path_of(name);
+            let entry = Entry::listed(path, descriptor.as_fd(), name, directory.depth + 1, kind);
+            let (visitor, stopwatch) = (&mut self.visitor, &mut self.stopwatch);
+            let mut fetcher =
+                Fetcher { walk: crew.walk, parent: Some(directory), visitor, stopwatch };
+            match fetcher.visit(entry) {
+                ControlFlow::Continue(None) => {}
+                ControlFlow::Continue(Some(below)) => {
+                    self.found.push(Task::Open(below, descriptor.keep()));
+                }
+                ControlFlow::Break(()) => crew.queue.stop(),
+            }
+        }
+        self.flush();
+        let resumed = chunk.paused.as_ref().and_then(|paused| paused.count(taken - batch.len()));
+        if !batch.is_empty() {
+            self.found.push(Task::Fetch(chunk, batch));
+        }
+        // Beneath the subdirectories, which would otherwise pile up.
+        self.found.extend(resumed.map(Task::List));
+        self.found.reverse();
+    }
+}
+
+/// Fetches and delivers the entries of one directory, or the root.
+pub(super) struct Fetcher<'a, V> {
+    pub walk: &'a Walk,
+    pub parent: Option<&'a Arc<Directory>>,
+    pub visitor: &'a mut V,
+    pub stopwatch: &'a mut Stopwatch,
+}
+
+/// Stop, or go on, perhaps into a directory.
+type Next = ControlFlow<(), Option<Arc<Directory>>>;
+
+impl<V: Visitor> Fetcher<'_, V> {
+    pub fn visit(&mut self, listed: Entry<'_>) -> Next {
+        let selection = self.visitor.select(&listed);
+        let is_taken = selection == Selection::Take;
+        let fields = if is_taken { self.walk.fields } else { Fields::NONE };
+        let may_enter = listed.depth < self.walk.max_depth
+            && matches!(listed.kind, Kind::Directory | Kind::Unknown);
+        let is_wanted = fields != Fields::NONE || (is_taken && listed.kind == Kind::Unknown);
+        if selection == Selection::Prune || !(may_enter || is_wanted) {
+            self.stopwatch.tally.calls += 1;
+            return if is_taken {
+                after(self.visitor.entry(&listed))
+            } else {
+                Next::Continue(None)
+            };
+        }
+        let fetched = self.attributes(&listed, fields, may_enter);
+        self.stopwatch.lap();
+        let stat = match &fetched {
+            Ok(stat) => stat,
+            Err(error) => {
+                // The listing's word is good for the name, as it is for one that needs no stat.
+                if is_taken && fields == Fields::NONE && self.parent.is_some() {
+                    after(self.visitor.entry(&listed))?;
+                }
+                return self.fail(&listed, Problem::Attributes((*error).into()));
+            }
+        };
+        let kind = Kind::of(FileType::from_raw_mode(stat.stx_mode.into()));
+        let is_boundary = self.is_boundary(stat);
+        let entry = Entry { kind, stat: Some(stat), fields, is_boundary, ..listed };
+        let enters = kind == Kind::Directory && entry.depth < self.walk.max_depth && !is_boundary;
+        if enters && let Some(problem) = self.find_loop(Identity::of(stat)) {
+            return self.fail(&entry, problem);
+        }
+        match if is_taken { self.visitor.entry(&entry) } else { Flow::Continue } {
+            Flow::Continue if enters => {
+                Next::Continue(Some(Directory::new(self.parent, entry.name, entry.path, stat)))
+            }
+            flow => after(flow),
+        }
+    }
+
+    fn attributes(
+        &self,
+        entry: &Entry<'_>,
+        fields: Fields,
+        may_enter: bool,
+    ) -> rustix::io::Result<Statx> {
+        let strategy = self.parent.and_then(|parent| parent.strategy.get());
+        let mut mask = fields.mask() | Identity::MASK;
+        // Read-ahead needs a directory's size, which only a disk gives for free.
+        if may_enter && strategy.is_none_or(|strategy| *strategy == Strategy::Disk) {
+            mask |= StatxFlags::SIZE;
+        }
+        let stat = |sync: AtFlags| {
+            let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | sync;
+            rustix::io::retry_on_intr(|| rustix::fs::statx(entry.parent, entry.name, flags, mask))
+        };
+        if self.walk.cached {
+            return stat(AtFlags::STATX_DONT_SYNC);
+        }
+        // Another mount is asked nothing, since its server may be dead.
+        if self.walk.one_file_system && matches!(entry.kind, Kind::Directory | Kind::Unknown) {
+            let cached = stat(AtFlags::STATX_DONT_SYNC)?;
+            if self.is_boundary(&cached) {
+                return Ok(cached);
+            }
+        }
+        stat(AtFlags::STATX_SYNC_AS_STAT)
+    }
+
+    fn is_boundary(&self, stat: &Statx) -> bool {
+        let Some(parent) = self.parent.filter(|_| self.walk.one_file_system) else { return false };
+        let identity = Identity::of(stat);
+        // An overlay's files keep the devices of its layers, so only a directory's counts.
+        let is_directory = FileType::from_raw_mode(stat.stx_mode.into()).is_dir();
+        identity.mount != parent.identity.mount
+            || (is_directory && identity.device != parent.identity.device)
+            || stat.stx_attributes.contains(StatxAttributes::AUTOMOUNT)
+    }
+
+    fn find_loop(&self, identity: Identity) -> Option<Problem> {
+        let ancestor = self.parent?.repeated_by(identity)?;
+        let is_mounted = ancestor.identity.mount != identity.mount;
+        Some(Problem::Loop { ancestor_length: ancestor.path_length, is_mounted })
+    }
+
+    fn fail(&mut self, entry: &Entry<'_>, problem: Problem) -> Next {
+        after(self.visitor.error(Error::new(entry.path, problem)))
+    }
+}
+
+fn after(flow: Flow) -> Next {
+    if flow == Flow::Stop { Next::Break(()) } else { Next::Continue(None) }
+}
