@@ -1,8 +1,47 @@
-//! A section.
+//! The totals of a scan.
 
-use crate::report::blocks::Block;
-use crate::results::Document;
+use crate::report::blocks::{Block, Table};
+use crate::results::{Document, Scan, Status, units};
 
-pub fn blocks(_document: &Document) -> Vec<Block> {
-    Vec::new()
+pub fn blocks(document: &Document) -> Vec<Block> {
+    let Some(scan) = &document.scan else { return Vec::new() };
+    let is_partial = document.status != Status::Complete;
+    let mut table = Table::new(["entries", "allocated", "apparent", "<path"]);
+    let mut row = |entries, allocated: u64, apparent: u64, name| {
+        let [allocated, apparent] = [allocated, apparent].map(|size| units::bytes(size as f64));
+        table.row([units::count(entries), allocated, apparent, name]);
+    };
+    for root in &scan.roots {
+        row(root.entries, root.allocated_bytes, root.apparent_bytes, root.path.to_string());
+    }
+    if scan.roots.len() != 1 || is_partial {
+        let name = if is_partial { "partial total" } else { "total" };
+        row(scan.entries, scan.allocated_bytes, scan.apparent_bytes, name.into());
+    }
+    let exact = format!(
+        "{} bytes allocated, {} bytes apparent.",
+        units::count(scan.allocated_bytes),
+        units::count(scan.apparent_bytes)
+    );
+    vec![Block::Table(table), Block::Paragraph(format!("{exact} {}", kinds(scan)))]
+}
+
+fn kinds(scan: &Scan) -> String {
+    let others = [scan.files, scan.directories, scan.symlinks]
+        .into_iter()
+        .fold(scan.entries, u64::saturating_sub);
+    let counts = [
+        (scan.files, "file", "files"),
+        (scan.directories, "directory", "directories"),
+        (scan.symlinks, "symlink", "symlinks"),
+        (others, "other entry", "other entries"),
+        (scan.repeated_links, "hard link not counted again", "hard links not counted again"),
+    ];
+    let present = counts.into_iter().filter(|(count, ..)| *count > 0);
+    let words: Vec<_> = present
+        .map(|(count, one, many)| {
+            format!("{} {}", units::count(count), if count == 1 { one } else { many })
+        })
+        .collect();
+    if words.is_empty() { "No entries.".into() } else { format!("{}.", words.join(", ")) }
 }

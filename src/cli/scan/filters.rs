@@ -1,0 +1,101 @@
+//! The flags that choose entries.
+
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use crate::jobs::scan::filter::{Filter, Pattern};
+use crate::jobs::scan::format::KINDS;
+use crate::results::{refuse, units};
+use crate::walk::Kind;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterFlags {
+    /// Keep names that match this shell pattern; repeat it for alternatives
+    #[arg(long, value_name = "PATTERN", value_parser = Pattern::for_name)]
+    name: Vec<Pattern>,
+    /// Like --name, with A to Z in either case
+    #[arg(long, value_name = "PATTERN", value_parser = Pattern::for_name_in_any_case)]
+    iname: Vec<Pattern>,
+    /// Neither show nor enter what matches: a name, or with a slash, the end of a path
+    #[arg(long, value_name = "PATTERN", value_parser = Pattern::for_exclusion)]
+    exclude: Vec<Pattern>,
+    /// Keep these types: f, d, l, p, s, b or c, as for find
+    #[arg(long = "type", short = 't', value_name = "TYPES", value_delimiter = ',', value_parser = parse_kind)]
+    kinds: Vec<Kind>,
+    /// Keep what this user owns; a name or a number
+    #[arg(long, value_parser = parse_user)]
+    user: Option<u32>,
+    /// Keep what this group owns; a name or a number
+    #[arg(long, value_parser = parse_group)]
+    group: Option<u32>,
+    /// Keep what is at least this long, such as 100M
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    min_size: Option<u64>,
+    /// Keep what is at most this long
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    max_size: Option<u64>,
+    /// Keep what was modified within this age (90min, 7d) or after this UTC date (2025-01-31)
+    #[arg(long, value_name = "WHEN", value_parser = parse_moment, alias = "newer-than")]
+    newer: Option<SystemTime>,
+    /// Keep what was last modified at or before this age or date
+    #[arg(long, value_name = "WHEN", value_parser = parse_moment, alias = "older-than")]
+    older: Option<SystemTime>,
+}
+
+impl FilterFlags {
+    pub fn filter(self) -> Result<Filter> {
+        if self.min_size.zip(self.max_size).is_some_and(|(least, most)| least > most) {
+            refuse!("--min-size is above --max-size, so nothing could match; swap them");
+        }
+        if self.newer.zip(self.older).is_some_and(|(after, before)| after >= before) {
+            refuse!("nothing could be both --newer and --older than these; swap them");
+        }
+        Ok(Filter {
+            names: [self.name, self.iname].concat(),
+            excluded: self.exclude,
+            kinds: self.kinds,
+            uid: self.user,
+            gid: self.group,
+            min_size: self.min_size,
+            max_size: self.max_size,
+            modified_after: self.newer,
+            modified_before: self.older,
+        })
+    }
+}
+
+fn parse_kind(text: &str) -> Result<Kind, String> {
+    let text = text.trim().to_lowercase();
+    let known = KINDS
+        .iter()
+        .find(|(_, letter, word)| text == *letter || (text.len() > 2 && word.starts_with(&text)));
+    known.map(|(kind, ..)| *kind).ok_or_else(|| {
+        let choices = KINDS.map(|(_, letter, word)| format!("{letter} ({word})"));
+        format!("not a type: choose from {}", choices.join(", "))
+    })
+}
+
+fn parse_user(text: &str) -> Result<u32, String> {
+    let uid = uzers::get_user_by_name(text).map(|user| user.uid()).or(text.parse().ok());
+    uid.ok_or_else(|| "no such user: give a name that this machine knows, or a number".into())
+}
+
+fn parse_group(text: &str) -> Result<u32, String> {
+    let gid = uzers::get_group_by_name(text).map(|group| group.gid()).or(text.parse().ok());
+    gid.ok_or_else(|| "no such group: give a name that this machine knows, or a number".into())
+}
+
+/// An age needs its unit: find counts days where other flags here count seconds.
+fn parse_moment(text: &str) -> Result<SystemTime, String> {
+    let text = text.trim();
+    let dates = [text.to_owned(), format!("{text}:00"), format!("{text} 00:00:00")];
+    let date = dates.iter().find_map(|date| humantime::parse_rfc3339_weak(date).ok());
+    let age = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
+    date.or_else(age).ok_or_else(|| {
+        "write an age with its unit, such as 90min, 7d or 2years, or a UTC date such as \
+         2025-01-31 or 2025-01-31T08:00:00"
+            .into()
+    })
+}

@@ -1,0 +1,168 @@
+//! `fswhy scan`.
+
+mod filters;
+pub mod watch;
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use self::filters::FilterFlags;
+use super::output::{OutputFlags, Outputs, Screen};
+use super::status;
+use crate::jobs::scan::format::{Column, Format, LONG, Style};
+use crate::jobs::scan::sorter::SortKey;
+use crate::jobs::scan::{Plan, Scanner};
+use crate::results::{Document, refuse, units};
+use crate::walk;
+
+const EXAMPLES: &str = "\
+Examples:
+  fswhy scan /mnt/projects --summary              totals, like du
+  fswhy scan /mnt/mail --long --sort              like ls -lR
+  fswhy scan . --type f --user ann --older 1year  like find
+  fswhy scan . --fields size,path --sort=size | head
+  fswhy scan . --name '*.log' -0 | xargs -0 gzip";
+
+/// List a tree with its attributes, many requests at a time
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Where to start
+    #[arg(value_name = "DIR", default_value = ".")]
+    roots: Vec<PathBuf>,
+    /// Print totals like du's in place of the entries
+    #[arg(long, short, conflicts_with_all = ["long", "fields", "json_lines", "null", "sort"])]
+    summary: bool,
+    /// Print mode, links, owner, size and time before each path
+    #[arg(long, short, conflicts_with = "fields")]
+    long: bool,
+    /// Print these, separated by tabs; only they are fetched
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    fields: Vec<Column>,
+    /// Print one JSON object for each entry, with --fields or else those of --long
+    #[arg(long, conflicts_with = "null")]
+    json_lines: bool,
+    /// End each entry with a NUL instead of a newline
+    #[arg(long, short = '0', alias = "print0")]
+    null: bool,
+    /// Sort by path, or by KEY; nothing prints until the walk has ended
+    #[arg(long, value_name = "KEY", num_args = 0..=1, require_equals = true, default_missing_value = "path", ignore_case = true)]
+    sort: Option<SortKey>,
+    /// Enter no other mount
+    #[arg(long, short = 'x')]
+    one_file_system: bool,
+    /// Go at most this many levels below DIR
+    #[arg(long, value_name = "N")]
+    max_depth: Option<usize>,
+    /// Accept cached attributes, however stale, without asking a server
+    #[arg(long)]
+    cached: bool,
+    /// Keep this many requests in flight [default: adapts, from 1 to 256]
+    #[arg(long, short, value_name = "N", value_parser = parse_jobs)]
+    jobs: Option<usize>,
+    /// Do not count an entry that is deleted during the scan as an error
+    #[arg(long)]
+    ignore_vanished: bool,
+    #[command(flatten)]
+    filters: FilterFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+pub fn parse_jobs(text: &str) -> Result<usize, String> {
+    match units::parse_positive_count(text)? {
+        jobs if jobs <= walk::MOST_JOBS as u64 => Ok(jobs as usize),
+        _ => Err(format!("more than the limit of {}", units::count(walk::MOST_JOBS as u64))),
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let outputs = args.output.prepare()?;
+    let screen = if args.summary { Screen::Stdout } else { Screen::None };
+    let plan = args.plan(&outputs)?;
+    let (has_document, lists) = (plan.totals, plan.format.is_some());
+    walk::make_room_for_descriptors();
+    // Unbuffered: the standard library would search each block for its last newline.
+    let stdout = io::stdout().as_fd().try_clone_to_owned().context("cannot use standard output")?;
+    let scanner = Arc::new(Scanner::new(plan, Box::new(File::from(stdout)), watch::complain));
+    if has_document {
+        let (shared, progress) = (Arc::clone(&scanner), || scanner.entries_so_far());
+        watch::watch(move || shared.run(), (!lists && !outputs.quiet()).then_some(&progress))?;
+    } else {
+        // With nothing to save, a signal may end us at once, as it does find.
+        scanner.run()?;
+    }
+    deliver(&outputs, scanner.document(), screen)
+}
+
+/// Delivers a document whose warnings have already been said.
+pub fn deliver(outputs: &Outputs, mut document: Document, screen: Screen) -> Result<ExitCode> {
+    let screen = if outputs.takes_stdout() { Screen::None } else { screen };
+    outputs.deliver(&mut document, screen)?;
+    Ok(status::of_document(&document))
+}
+
+impl Args {
+    fn plan(self, outputs: &Outputs) -> Result<Plan> {
+        let format = self.format(outputs)?;
+        let is_key = |root: &&PathBuf| {
+            root.to_str().is_some_and(|word| SortKey::from_str(word, true).is_ok())
+        };
+        if let Some(key) =
+            self.roots.iter().filter(is_key).find(|root| self.sort.is_some() && !root.exists())
+        {
+            refuse!("{0} does not exist; to sort by it, write --sort={0}", key.display());
+        }
+        let OutputFlags { json, csv, html, markdown, .. } = &self.output;
+        Ok(Plan {
+            totals: self.summary || [json, csv, html, markdown].iter().any(|file| file.is_some()),
+            roots: self.roots,
+            filter: self.filters.filter()?,
+            format,
+            sort: self.sort,
+            jobs: self.jobs,
+            cached: self.cached,
+            one_file_system: self.one_file_system,
+            max_depth: self.max_depth,
+            ignore_vanished: self.ignore_vanished,
+        })
+    }
+
+    fn format(&self, outputs: &Outputs) -> Result<Option<Format>> {
+        let is_shaped = self.long
+            || self.json_lines
+            || self.null
+            || self.sort.is_some()
+            || !self.fields.is_empty();
+        if outputs.takes_stdout() && is_shaped {
+            refuse!(
+                "the entries and the totals cannot share standard output; save the totals in a file"
+            );
+        }
+        if self.summary || outputs.quiet() || outputs.takes_stdout() {
+            return Ok(None);
+        }
+        if self.output.redact {
+            refuse!("--redact cannot hide the paths in a list of paths; add --summary");
+        }
+        let style = match (self.json_lines, self.long) {
+            (true, _) => Style::Json,
+            (_, true) => Style::Long,
+            _ => Style::Plain,
+        };
+        let columns = match &self.fields[..] {
+            [] if style == Style::Plain => &[Column::Path][..],
+            [] => &LONG,
+            chosen => chosen,
+        };
+        let terminator = if self.null { 0 } else { b'\n' };
+        Ok(Some(Format::new(style, columns, terminator, io::stdout().is_terminal())))
+    }
+}

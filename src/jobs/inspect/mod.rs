@@ -1,0 +1,219 @@
+//! `fswhy inspect`: the layout and listing cost of the user's own directories. It only reads.
+
+mod ranking;
+pub mod trouble;
+
+use std::io;
+use std::ops::ControlFlow;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use anyhow::Result;
+use linux_raw_sys::general::XFS_SUPER_MAGIC;
+use procfs::process::Process;
+
+use self::ranking::Ranking;
+use self::trouble::Trouble;
+use crate::diagnose;
+use crate::host::{machine, mounts};
+use crate::results::{
+    ByteString, Cache, Cleared, DirectoryFacts, DirectoryLayout, Document, ListingCall, Status,
+    TimedListing,
+};
+use crate::sys::{extents, signals};
+use crate::walk::{self, Entry, Error, Flow, Layout, Listed, Selection, Visitor, Walk};
+
+pub struct Plan {
+    pub root: PathBuf,
+    /// How many directories to keep in each ranking.
+    pub top: usize,
+    /// Look at the root alone, and show each call of its listing.
+    pub calls: bool,
+    pub buffer_bytes: usize,
+    pub cross_mounts: bool,
+    pub jobs: Option<usize>,
+}
+
+/// An inspection. Another thread may ask for its figures while it runs, or hangs.
+pub struct Inspector {
+    plan: Plan,
+    started: Instant,
+    state: Mutex<(Document, Ranking)>,
+    trouble: Trouble,
+}
+
+impl Inspector {
+    /// `complain` hears of each failure as it happens.
+    pub fn new(plan: Plan, complain: fn(&str)) -> Self {
+        let state = (machine::begin_document("inspect"), Ranking::new(plan.top, plan.calls)).into();
+        Self { plan, started: Instant::now(), state, trouble: Trouble::new(complain) }
+    }
+
+    pub fn run(&self) -> Result<()> {
+        let plan = &self.plan;
+        let target = mounts::describe(&plan.root)?;
+        // The real path, so that the commands in a finding work from anywhere.
+        let root = target.path.clone();
+        self.state().0.targets.push(target);
+        for _pass in ["as found", "cached"] {
+            let listing = match time_listing(&root, plan.buffer_bytes) {
+                Ok(listing) => listing,
+                Err(error) => {
+                    self.trouble.end(format!("cannot list {root}: {error}"));
+                    return Ok(());
+                }
+            };
+            if signals::received().is_some() {
+                return Ok(());
+            }
+            self.state().1.inspection.listings.push(listing);
+        }
+        let walk = Walk::new(root.as_path()).one_file_system(!plan.cross_mounts);
+        let walk = walk.max_depth(if plan.calls { 1 } else { usize::MAX });
+        plan.jobs.into_iter().fold(walk, Walk::jobs).survey(|| Surveyor(self), Surveyor::listed);
+        Ok(())
+    }
+
+    pub fn entries_so_far(&self) -> u64 {
+        self.state().1.inspection.entries
+    }
+
+    pub fn document(&self) -> Document {
+        let (mut document, inspection) = {
+            let (document, ranking) = &*self.state();
+            (document.clone(), ranking.result())
+        };
+        self.trouble.record_in(&mut document);
+        if inspection.judged < inspection.examined {
+            let reason = "only ext2, ext3, ext4 and XFS show how a directory is stored";
+            let which = if inspection.judged == 0 { "" } else { " on other filesystems" };
+            document.skip(&format!("bloat and fragmentation{which}"), reason, None);
+        }
+        if inspection.judged > 0 && document.status == Status::Complete {
+            let counts = [
+                (inspection.bloated, "directory sizes"),
+                (inspection.fragmented, "directory fragmentation"),
+            ];
+            let healthy = counts.into_iter().filter(|(count, _)| *count == 0);
+            document.cleared =
+                healthy.map(|(_, what)| Cleared { what: what.into(), target: None }).collect();
+        }
+        document.inspection = Some(inspection);
+        document.run.seconds = Some(self.started.elapsed().as_secs_f64());
+        diagnose::diagnose(&mut document);
+        document
+    }
+
+    fn state(&self) -> MutexGuard<'_, (Document, Ranking)> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Lists as `ls -f` would, with no read-ahead.
+fn time_listing(path: &ByteString, buffer_bytes: usize) -> io::Result<TimedListing> {
+    let directory = walk::open_for_listing(rustix::fs::CWD, path.as_path())?;
+    let fetched = || Process::myself().and_then(|us| us.io()).ok().map(|io| io.read_bytes);
+    let (mut calls, fetched_before) = (Vec::with_capacity(1024), fetched());
+    let mut mark = Instant::now();
+    walk::timed_listing(directory.as_fd(), buffer_bytes, |entries, bytes| {
+        calls.push(ListingCall { entries, bytes, nanoseconds: mark.elapsed().as_nanos() as u64 });
+        mark = Instant::now();
+        signals::received().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
+    })?;
+    let read_bytes = fetched().zip(fetched_before).map(|(after, before)| after - before);
+    let stored_bytes = stored_bytes(&rustix::fs::fstat(&directory)?);
+    // Only where the directory's blocks come from a local device can the counter tell.
+    let cache = match read_bytes.filter(|_| layout(directory.as_fd()).is_some()) {
+        Some(0) => Cache::Warm,
+        Some(read) if read as f64 >= 0.9 * stored_bytes as f64 => Cache::Cold,
+        _ => Cache::Unverified,
+    };
+    let seconds = calls.iter().map(|call| call.nanoseconds).sum::<u64>() as f64 / 1e9;
+    Ok(TimedListing { path: path.clone(), seconds, cache, read_bytes, calls })
+}
+
+/// XFS frees the empty blocks in a directory without lowering its size.
+fn stored_bytes(stat: &rustix::fs::Stat) -> u64 {
+    (stat.st_size as u64).min(stat.st_blocks as u64 * 512)
+}
+
+fn layout(directory: BorrowedFd<'_>) -> Option<DirectoryLayout> {
+    match Layout::of(directory).ok()? {
+        Some(Layout::Hashed) => Some(DirectoryLayout::Hashed),
+        Some(Layout::Linear) => Some(DirectoryLayout::Linear),
+        None => {
+            let is_xfs = rustix::fs::fstatfs(directory).ok()?.f_type as u32 == XFS_SUPER_MAGIC;
+            is_xfs.then_some(DirectoryLayout::Xfs)
+        }
+    }
+}
+
+fn examine(listed: &Listed<'_>) -> io::Result<DirectoryFacts> {
+    let stat = rustix::fs::fstat(listed.descriptor)?;
+    let layout = layout(listed.descriptor);
+    let (bytes, block_bytes) = (stored_bytes(&stat), stat.st_blksize as u64);
+    let extents = match layout {
+        Some(_) if bytes > block_bytes => extents::count(listed.descriptor)?,
+        Some(_) => Some(u64::from(bytes > 0)),
+        None => None,
+    };
+    Ok(DirectoryFacts {
+        path: listed.path.into(),
+        entries: listed.entries,
+        layout,
+        bytes: layout.map(|_| bytes),
+        needed_bytes: layout.map(|layout| needed_bytes(layout, listed, block_bytes).min(bytes)),
+        extents,
+        is_mount_point: listed.is_mount_point,
+    })
+}
+
+/// An estimate for a fresh directory with the same names.
+fn needed_bytes(layout: DirectoryLayout, listed: &Listed<'_>, block_bytes: u64) -> u64 {
+    // An entry is a header, the name and, on average, half of its alignment. The leaves of a
+    // hash tree split in two when full, so they are about ln 2 full.
+    let (overhead, fill) = match layout {
+        DirectoryLayout::Hashed => (8 + 2, std::f64::consts::LN_2),
+        DirectoryLayout::Linear => (8 + 2, 1.0),
+        DirectoryLayout::Xfs => (12 + 4, 1.0),
+    };
+    let bytes = (listed.name_bytes + listed.entries * overhead) as f64 / fill;
+    (bytes as u64).max(1).next_multiple_of(block_bytes.max(1))
+}
+
+struct Surveyor<'a>(&'a Inspector);
+
+impl Surveyor<'_> {
+    fn listed(&mut self, listed: &Listed<'_>) {
+        match examine(listed) {
+            Ok(facts) => self.0.state().1.add(facts),
+            Err(error) => {
+                let path = ByteString::from(listed.path);
+                self.0.trouble.fail(&format!("cannot examine {path}: {error}"));
+            }
+        }
+    }
+}
+
+impl Visitor for Surveyor<'_> {
+    fn select(&mut self, _: &Entry<'_>) -> Selection {
+        Selection::Pass
+    }
+
+    fn entry(&mut self, _: &Entry<'_>) -> Flow {
+        Flow::Continue
+    }
+
+    fn error(&mut self, error: Error) -> Flow {
+        if !error.has_vanished() {
+            self.0.trouble.meet(&error);
+        }
+        Flow::Continue
+    }
+
+    fn flush(&mut self) -> Flow {
+        signals::received().map_or(Flow::Continue, |_| Flow::Stop)
+    }
+}

@@ -1,0 +1,75 @@
+//! One thread's part of a scan.
+
+use super::format::Owners;
+use super::roots::Root;
+use super::totals::Subtotal;
+use super::{Scanner, locked, sorter};
+use crate::results::ByteString;
+use crate::sys::signals;
+use crate::walk::{Entry, Error, Flow, Selection, Visitor};
+
+pub struct Collector<'a> {
+    scanner: &'a Scanner,
+    root: &'a Root<'a>,
+    subtotal: Subtotal,
+    /// Lines, or records for the sorter.
+    text: Vec<u8>,
+    owners: Owners,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(scanner: &'a Scanner, root: &'a Root<'a>) -> Self {
+        Self {
+            scanner,
+            root,
+            subtotal: Subtotal::default(),
+            text: Vec::new(),
+            owners: Owners::default(),
+        }
+    }
+}
+
+impl Visitor for Collector<'_> {
+    fn select(&mut self, entry: &Entry<'_>) -> Selection {
+        if self.root.inner_roots.contains(entry.path().as_os_str()) {
+            return Selection::Prune;
+        }
+        self.scanner.plan.filter.select(entry)
+    }
+
+    fn entry(&mut self, entry: &Entry<'_>) -> Flow {
+        let Scanner { plan, trouble, .. } = self.scanner;
+        if !plan.filter.accepts(entry) {
+            return Flow::Continue;
+        }
+        self.subtotal.add(entry);
+        let Some(format) = &plan.format else { return Flow::Continue };
+        let mut write = |text: &mut Vec<u8>| format.write(entry, &mut self.owners, text);
+        let written = match plan.sort {
+            Some(key) => sorter::write_record(key, entry, &mut self.text, write),
+            None => write(&mut self.text),
+        };
+        if let Err(error) = written {
+            trouble.fail(&format!("cannot read link {}: {error}", ByteString::from(entry.path())));
+        }
+        Flow::Continue
+    }
+
+    fn error(&mut self, error: Error) -> Flow {
+        if !(self.scanner.plan.ignore_vanished && error.has_vanished()) {
+            self.scanner.trouble.meet(&error);
+        }
+        Flow::Continue
+    }
+
+    fn flush(&mut self) -> Flow {
+        let scanner = self.scanner;
+        if !self.subtotal.is_empty() {
+            locked(&scanner.totals).absorb(&mut self.subtotal);
+        }
+        let is_closed = !self.text.is_empty() && !locked(&scanner.printer).print(&self.text);
+        self.text.clear();
+        let stops = signals::received().is_some() || (is_closed && scanner.is_over());
+        if stops { Flow::Stop } else { Flow::Continue }
+    }
+}

@@ -1,0 +1,121 @@
+//! `fswhy scan`: a walk, filtered, then printed, added up, or both.
+
+mod collector;
+pub mod filter;
+pub mod format;
+mod printer;
+mod roots;
+pub mod sorter;
+mod totals;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use self::collector::Collector;
+use self::filter::Filter;
+use self::format::Format;
+use self::printer::Printer;
+use self::sorter::SortKey;
+use self::totals::Totals;
+use super::inspect::trouble::Trouble;
+use crate::host::machine;
+use crate::results::{ByteString, Document, ScanRoot};
+use crate::sys::signals;
+use crate::walk::{Fields, Walk};
+
+pub struct Plan {
+    pub roots: Vec<PathBuf>,
+    pub filter: Filter,
+    /// How to print entries, if at all.
+    pub format: Option<Format>,
+    pub sort: Option<SortKey>,
+    /// Whether sizes are added up for a document.
+    pub totals: bool,
+    pub jobs: Option<usize>,
+    pub cached: bool,
+    pub one_file_system: bool,
+    pub max_depth: Option<usize>,
+    pub ignore_vanished: bool,
+}
+
+/// A scan. Another thread may ask for its figures while it runs, or hangs.
+pub struct Scanner {
+    plan: Plan,
+    started: Instant,
+    document: Mutex<Document>,
+    totals: Mutex<Totals>,
+    printer: Mutex<Printer>,
+    trouble: Trouble,
+}
+
+impl Scanner {
+    /// Entries go to `output`; `complain` hears of each failure as it happens.
+    pub fn new(plan: Plan, output: Box<dyn Write + Send>, complain: fn(&str)) -> Self {
+        let is_watched = plan.format.as_ref().is_some_and(|format| format.is_for_terminal);
+        let document =
+            if plan.totals { machine::begin_document("scan") } else { Document::default() };
+        Self {
+            started: Instant::now(),
+            document: document.into(),
+            totals: Mutex::default(),
+            printer: Printer::new(output, plan.sort.is_some(), is_watched).into(),
+            trouble: Trouble::new(complain),
+            plan,
+        }
+    }
+
+    pub fn run(&self) -> Result<()> {
+        let plan = &self.plan;
+        let roots = roots::check(&plan.roots, plan.format.is_none(), &self.trouble)?;
+        if plan.totals {
+            let targets = roots::targets(&roots);
+            locked(&self.document).targets = targets;
+        }
+        for root in roots.iter().take_while(|_| !self.is_over()) {
+            let path = ByteString::from(root.path);
+            locked(&self.totals).scan.roots.push(ScanRoot { path, ..ScanRoot::default() });
+            self.walk(Walk::new(root.path)).visit(|| Collector::new(self, root));
+        }
+        if let Err(error) = locked(&self.printer).finish() {
+            self.trouble.end(format!("{error:#}"));
+        }
+        Ok(())
+    }
+
+    fn walk(&self, walk: Walk) -> Walk {
+        let plan = &self.plan;
+        let mut fields = plan.filter.fields();
+        fields |= plan.format.as_ref().map_or(Fields::NONE, Format::fields);
+        fields |= plan.sort.map_or(Fields::NONE, SortKey::fields);
+        fields |= if plan.totals { totals::fields() } else { Fields::NONE };
+        let walk = walk.fields(fields).cached(plan.cached).one_file_system(plan.one_file_system);
+        let walk = plan.max_depth.into_iter().fold(walk, Walk::max_depth);
+        plan.jobs.into_iter().fold(walk, Walk::jobs)
+    }
+
+    /// A reader that has gone away ends the scan, unless the totals are still wanted.
+    fn is_over(&self) -> bool {
+        signals::received().is_some() || (!self.plan.totals && locked(&self.printer).is_closed())
+    }
+
+    pub fn entries_so_far(&self) -> u64 {
+        locked(&self.totals).scan.entries
+    }
+
+    pub fn document(&self) -> Document {
+        let mut document = locked(&self.document).clone();
+        let mut scan = locked(&self.totals).scan.clone();
+        scan.errors = self.trouble.record_in(&mut document);
+        document.scan = Some(scan);
+        document.run.seconds = Some(self.started.elapsed().as_secs_f64());
+        document
+    }
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}

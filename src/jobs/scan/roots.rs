@@ -1,0 +1,84 @@
+//! The paths that a scan was given.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::host::mounts;
+use crate::jobs::inspect::trouble::Trouble;
+use crate::results::{ByteString, Target, refuse};
+
+pub struct Root<'a> {
+    pub path: &'a Path,
+    /// Paths below this root that are roots themselves, and so are left to their own turn.
+    pub inner_roots: HashSet<OsString>,
+    /// The device, for a directory.
+    device: Option<u64>,
+}
+
+/// Refuses a path that does not exist. With `each_once`, roots that overlap share no entry.
+pub fn check<'a>(
+    paths: &'a [PathBuf],
+    each_once: bool,
+    trouble: &Trouble,
+) -> Result<Vec<Root<'a>>> {
+    let mut roots = Vec::new();
+    for path in paths {
+        let name = ByteString::from(path);
+        let metadata = match fs::symlink_metadata(path) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                refuse!("{} does not exist; name a directory that does", name.shell_word())
+            }
+            // The walk reports any other failure, and goes on to the next root.
+            found => found.ok(),
+        };
+        if paths.len() == 1 && metadata.as_ref().is_some_and(|m| m.is_symlink()) && path.is_dir() {
+            let advice = format!("{name} is a symlink; to scan where it leads, write {name}/");
+            trouble.warn("root-is-symlink", advice);
+        }
+        let device = metadata.filter(fs::Metadata::is_dir).map(|metadata| metadata.dev());
+        roots.push(Root { path, inner_roots: HashSet::new(), device });
+    }
+    Ok(if each_once && roots.len() > 1 { without_overlap(roots) } else { roots })
+}
+
+fn without_overlap<'a>(roots: Vec<Root<'a>>) -> Vec<Root<'a>> {
+    let mut all = BTreeSet::new();
+    let distinct: Vec<_> = (roots.into_iter())
+        .map(|root| (real_path(&root), root))
+        .filter(|(real, _)| all.insert(real.clone()))
+        .collect();
+    let with_inner_roots = |(real, mut root): (PathBuf, Root<'a>)| {
+        let below =
+            all.range(real.clone()..).skip(1).map_while(|other| other.strip_prefix(&real).ok());
+        root.inner_roots = below.map(|rest| root.path.join(rest).into()).collect();
+        root
+    };
+    distinct.into_iter().map(with_inner_roots).collect()
+}
+
+/// Without symlinks, except for a root that is one.
+fn real_path(root: &Root<'_>) -> PathBuf {
+    let real = match (root.device, root.path.parent(), root.path.file_name()) {
+        (None, Some(parent), Some(name)) => {
+            fs::canonicalize(Path::new(".").join(parent)).map(|parent| parent.join(name))
+        }
+        _ => fs::canonicalize(root.path),
+    };
+    real.unwrap_or_else(|_| root.path.into())
+}
+
+/// The first root on each filesystem.
+pub fn targets(roots: &[Root<'_>]) -> Vec<Target> {
+    let mut devices = HashSet::new();
+    let firsts =
+        roots.iter().filter(|root| root.device.is_some_and(|device| devices.insert(device)));
+    firsts.filter_map(|root| mounts::describe(root.path).ok()).collect()
+}
