@@ -35,12 +35,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let outputs = args.output.prepare()?;
     let mut documents: Vec<Document> = Vec::new();
     for path in &args.files {
-        documents.extend(load(path)?);
-    }
-    if let Some(label) = args.output.label {
-        for run in documents.iter_mut().map(|document| &mut document.run) {
-            run.label = Some(label.clone());
+        let mut loaded = load(path)?;
+        // Side by side, results need names. A file's name may give away what --redact hides.
+        if args.files.len() > 1 && !args.output.redact {
+            let name = ByteString::from(path.file_name().unwrap_or_default()).to_string();
+            for document in &mut loaded {
+                document.run.label.get_or_insert_with(|| name.clone());
+            }
         }
+        documents.extend(loaded);
+    }
+    match (args.output.label, documents.as_mut_slice()) {
+        (None, _) => {}
+        (label, [only]) => only.run.label = label,
+        (_, all) => refuse!("--label names one result, and there are {}; leave it out", all.len()),
     }
     outputs.publish(&mut documents, Screen::Stdout)?;
     Ok(ExitCode::SUCCESS)

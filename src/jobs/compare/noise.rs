@@ -74,7 +74,7 @@ fn centre(runs: &[&Measurement]) -> Option<(f64, Option<Uncertainty>)> {
 
 fn repeats(run: &Measurement) -> Vec<f64> {
     match run.spread {
-        // mdtest keeps only the extremes and the mean, which spread wider than its repeats did.
+        // Some imports keep only the extremes and the middle, which spread wider than the repeats.
         Some(spread) if run.samples.len() < 2 => {
             vec![spread.min_ops_per_second, run.ops_per_second, spread.max_ops_per_second]
         }

@@ -1,0 +1,240 @@
+//! The output of mdtest, from 1.8 to 4.1: each launch is one document.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{figure, imported, spread};
+use crate::results::{ByteString, Document, Measurement, Params, Sample, Target, units};
+
+/// mdtest's labels and our phases, in its order.
+pub const PHASES: [(&str, &str); 10] = [
+    ("Directory creation", "directory-create"),
+    ("Directory stat", "directory-stat"),
+    ("Directory rename", "directory-rename"),
+    ("Directory removal", "directory-remove"),
+    ("File creation", "file-create"),
+    ("File stat", "file-stat"),
+    ("File read", "file-read"),
+    ("File removal", "file-remove"),
+    ("Tree creation", "tree-create"),
+    ("Tree removal", "tree-remove"),
+];
+
+/// What makes one mdtest run like another. `fswhy mdtest` names its measurements by it too.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// The two figures of the line `N tasks, M files`.
+    pub tasks: Option<u64>,
+    pub items: Option<u64>,
+    /// `-u`
+    pub tree_per_task: bool,
+    /// `-z`
+    pub depth: u64,
+    /// `-b`
+    pub branching: u64,
+    /// `-w`
+    pub write_bytes: u64,
+    /// `-e`
+    pub read_bytes: u64,
+}
+
+impl Settings {
+    /// A setting at its default is left out.
+    pub fn params(&self) -> Params {
+        let numbers = [
+            ("workers", self.tasks),
+            ("files", self.items),
+            ("depth", Some(self.depth).filter(|depth| *depth > 0)),
+            ("branching", Some(self.branching).filter(|branching| *branching > 1)),
+            ("write_bytes", Some(self.write_bytes).filter(|bytes| *bytes > 0)),
+            ("read_bytes", Some(self.read_bytes).filter(|bytes| *bytes > 0)),
+        ];
+        let numbers = numbers.into_iter().filter_map(|(name, n)| Some((name.into(), n?.into())));
+        numbers.chain(self.tree_per_task.then(|| ("layout".into(), "private".into()))).collect()
+    }
+}
+
+pub fn recognises(head: &str) -> bool {
+    head.lines().map(str::trim).any(|line| heading(line).is_some() || version(line).is_some())
+}
+
+pub fn read(text: &str) -> Result<Vec<Document>> {
+    let mut launches = vec![Launch::new()];
+    for (index, line) in text.split('\n').enumerate() {
+        for line in line.split('\r').map(str::trim) {
+            if launches.last().is_some_and(|launch| launch.is_over_at(line)) {
+                launches.push(Launch::new());
+            }
+            let last = launches.len() - 1;
+            let place = || format!("line {} of the mdtest output", index + 1);
+            launches[last].take(line).with_context(place)?;
+        }
+    }
+    launches.into_iter().map(Launch::finish).collect()
+}
+
+#[derive(Clone, Copy)]
+struct Heading {
+    holds_times: bool,
+    iterations: u64,
+}
+
+fn heading(line: &str) -> Option<Heading> {
+    let (title, count) = line.strip_prefix("SUMMARY")?.split_once("(of ")?;
+    let iterations = count.split_whitespace().next()?.parse().ok()?;
+    Some(Heading { holds_times: title.trim_start().starts_with("time"), iterations })
+}
+
+fn version(line: &str) -> Option<&str> {
+    Some(line.strip_prefix("mdtest-")?.split_once(" was launched with ")?.0)
+}
+
+/// `4 tasks, 4000 files/directories`
+fn totals(line: &str) -> Option<(u64, u64)> {
+    let (tasks, rest) = line.split_once(" tasks, ")?;
+    Some((tasks.parse().ok()?, rest.split_whitespace().next()?.parse().ok()?))
+}
+
+struct Launch {
+    document: Document,
+    settings: Settings,
+    table: Option<Heading>,
+    /// Whether a table of rates came since the totals. `-P` follows it with the same as times.
+    has_rates: bool,
+    /// With a stonewall, the totals are the plan and not the work.
+    stonewalled: bool,
+    /// Whether it has a banner, and no last row yet.
+    under_way: bool,
+}
+
+impl Launch {
+    fn new() -> Self {
+        Self {
+            document: imported("mdtest", ""),
+            settings: Settings::default(),
+            table: None,
+            has_rates: false,
+            stonewalled: false,
+            under_way: false,
+        }
+    }
+
+    fn is_over_at(&self, line: &str) -> bool {
+        let begun = self.table.is_some() || !self.document.run.version.is_empty();
+        let another_table = self.has_rates && heading(line).is_some_and(|table| !table.holds_times);
+        another_table || (begun && version(line).is_some())
+    }
+
+    fn take(&mut self, line: &str) -> Result<()> {
+        if let Some(version) = version(line) {
+            self.document.run.version = version.into();
+            self.under_way = true;
+        } else if let Some(words) = line.strip_prefix("Command line used:") {
+            self.take_command(&shlex::split(words).unwrap_or_default());
+        } else if let Some(path) =
+            line.strip_prefix("Path").and_then(|p| p.trim().strip_prefix(':'))
+        {
+            self.document.targets = vec![Target { path: path.trim().into(), ..Target::default() }];
+        } else if let Some((tasks, items)) = totals(line) {
+            (self.settings.tasks, self.settings.items) = (Some(tasks), Some(items));
+            self.has_rates = false;
+        } else if let Some(table) = heading(line) {
+            self.has_rates |= !table.holds_times;
+            self.table = Some(table);
+        } else if line.starts_with("-- finished at") {
+            self.under_way = false;
+        } else if line.starts_with("Continue stonewall") {
+            self.stonewalled = true;
+        } else if line.starts_with("WARNING") && line.contains("unable to") {
+            let doubt = "Operations failed in this run, and mdtest counts those in its rates.";
+            self.document.warn("failures-counted", doubt);
+        } else if let Some(table) = self.table {
+            self.take_row(table, line)?;
+        }
+        Ok(())
+    }
+
+    fn take_command(&mut self, words: &[String]) {
+        // A value is written `-z 2`, `-z2` or `-z=2`.
+        let value = |flag: &str| {
+            let at = words.iter().rposition(|word| word.starts_with(flag))?;
+            let attached = words[at][flag.len()..].trim_start_matches('=');
+            Some(if attached.is_empty() { words.get(at + 1)?.as_str() } else { attached })
+        };
+        let number = |flag| value(flag).and_then(|text| units::parse_size(text).ok()).unwrap_or(0);
+        let switches = words.iter().filter_map(|word| word.strip_prefix('-'));
+        let mut switches =
+            switches.filter(|word| word.chars().all(|c| "CDEFLPRSTUXYZckrtuvy".contains(c)));
+        self.settings = Settings {
+            tree_per_task: switches.any(|word| word.contains('u')),
+            depth: number("-z"),
+            branching: number("-b"),
+            write_bytes: number("-w"),
+            read_bytes: number("-e"),
+            ..Settings::default()
+        };
+        self.stonewalled = number("-W") > 0 || value("-x").is_some();
+        self.document.run.arguments = words.iter().skip(1).map(ByteString::from).collect();
+    }
+
+    fn take_row(&mut self, table: Heading, line: &str) -> Result<()> {
+        let labelled = |(label, phase): (&str, _)| Some((phase, line.strip_prefix(label)?));
+        let Some((phase, rest)) = PHASES.into_iter().find_map(labelled) else { return Ok(()) };
+        let figures: Option<Vec<f64>> =
+            rest.split([':', '|', ' ', '\t']).filter(|word| !word.is_empty()).map(figure).collect();
+        // Per-rank columns, where there are any, come first.
+        let Some([max, min, mean, _] | [_, _, _, max, min, mean, _]) = figures.as_deref() else {
+            bail!("it is truncated or damaged: `{line}` lacks its Max, Min, Mean and Std Dev");
+        };
+        self.under_way &= phase != "tree-remove";
+        let ops = self.settings.items.filter(|_| !self.stonewalled && !phase.starts_with("tree"));
+        // A phase that was not run prints as zero.
+        if *mean == 0.0 || (table.holds_times && self.has_rates) {
+            return Ok(());
+        }
+        let rates = match ops {
+            _ if !table.holds_times => [*min, *mean, *max],
+            Some(ops) => [max, mean, min].map(|seconds| ops as f64 / seconds),
+            None => {
+                let reason = "mdtest gave times without a count of the work; run it without -Z";
+                self.document.skip(&format!("mdtest {phase}"), reason, None);
+                return Ok(());
+            }
+        };
+        self.add(phase, ops, rates, table.iterations);
+        Ok(())
+    }
+
+    fn add(&mut self, phase: &str, ops: Option<u64>, rates: [f64; 3], iterations: u64) {
+        let [slowest, mean, fastest] = rates;
+        let target = self.document.targets.first().cloned().unwrap_or_default();
+        let mut measurement = Measurement::new("mdtest", phase, self.settings.params(), target);
+        if let Some(ops) = ops.filter(|ops| *ops > 0) {
+            let details = [("iterations".into(), iterations as f64)].into();
+            measurement.add(Sample {
+                ops,
+                seconds: ops as f64 / mean,
+                details,
+                ..Sample::default()
+            });
+        }
+        measurement.ops_per_second = mean;
+        if iterations > 1 {
+            measurement.spread = spread(slowest, mean, fastest);
+            let note = format!("Rates are mdtest's means of {iterations} iterations, not medians.");
+            self.document.warn("mean-not-median", note);
+        }
+        self.document.measurements.push(measurement);
+    }
+
+    fn finish(self) -> Result<Document> {
+        ensure!(
+            !self.under_way && self.table.is_some(),
+            "the mdtest output is truncated: it stops before the end of a SUMMARY table"
+        );
+        ensure!(
+            !self.document.measurements.is_empty() || !self.document.skipped.is_empty(),
+            "the SUMMARY table of the mdtest output holds no rates"
+        );
+        Ok(self.document)
+    }
+}

@@ -1,0 +1,180 @@
+//! What each call worked on: from `-y`, or else by following opens, pipes and forks.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+
+use super::arguments::{descriptor, items, split, string};
+use super::calls::Begun;
+use super::line::Outcome;
+use crate::results::CallKind;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Subject {
+    /// A path that the call looked up.
+    Named(PathBuf),
+    /// The file behind a descriptor.
+    Open(PathBuf),
+    /// A pipe, socket or terminal.
+    Stream,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Default)]
+struct Process {
+    directory: PathBuf,
+    descriptors: HashMap<u32, Subject>,
+}
+
+/// Threads share one [`Process`]. A thread of unknown descent is taken to be the first one's.
+#[derive(Default)]
+pub struct Processes {
+    first: Rc<RefCell<Process>>,
+    by_thread: HashMap<u32, Rc<RefCell<Process>>>,
+}
+
+impl Subject {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Named(path) | Self::Open(path) => Some(path),
+            Self::Stream | Self::Unknown => None,
+        }
+    }
+
+    fn of_open(path: PathBuf) -> Self {
+        const DEVICES: [&str; 6] =
+            ["/dev/pts/", "/dev/ptmx", "/dev/tty", "/dev/null", "/dev/zero", "/dev/urandom"];
+        let starts = |start: &&str| path.as_os_str().as_bytes().starts_with(start.as_bytes());
+        if DEVICES.iter().any(starts) { Self::Stream } else { Self::Open(path) }
+    }
+}
+
+impl Process {
+    fn behind(&self, argument: &str) -> Subject {
+        match descriptor(argument) {
+            (_, Some(path)) if path.starts_with(b"/") => Subject::of_open(path_of(&path).into()),
+            (_, Some(_)) => Subject::Stream,
+            _ if argument == "AT_FDCWD" => Subject::Open(self.directory.clone()),
+            (Some(number), None) => {
+                let inherited = if number <= 2 { Subject::Stream } else { Subject::Unknown };
+                self.descriptors.get(&number).cloned().unwrap_or(inherited)
+            }
+            (None, None) => Subject::Unknown,
+        }
+    }
+}
+
+impl Processes {
+    fn of(&self, pid: Option<u32>) -> &Rc<RefCell<Process>> {
+        pid.and_then(|pid| self.by_thread.get(&pid)).unwrap_or(&self.first)
+    }
+
+    /// A child's first call may be logged before its parent's fork returns.
+    pub fn meet(&mut self, pid: Option<u32>, waiting: &HashMap<Option<u32>, Begun>) {
+        let Some(pid) = pid.filter(|pid| !self.by_thread.contains_key(pid)) else { return };
+        match waiting.values().filter(|call| is_fork(&call.name)).min_by_key(|call| call.pid) {
+            Some(fork) => self.fork(fork, pid),
+            None => drop(self.by_thread.insert(pid, self.first.clone())),
+        }
+    }
+
+    fn fork(&mut self, call: &Begun, child: u32) {
+        let parent = self.of(call.pid).clone();
+        let shares = call.arguments.contains("CLONE_FILES");
+        let inherited =
+            || if shares { parent } else { Rc::new(RefCell::new(parent.borrow().clone())) };
+        self.by_thread.entry(child).or_insert_with(inherited);
+    }
+
+    pub fn forget(&mut self, pid: Option<u32>) {
+        pid.and_then(|pid| self.by_thread.remove(&pid));
+    }
+
+    pub fn subject(&self, call: &Begun) -> Subject {
+        let kind = CallKind::of(&call.name);
+        if kind.is_none() && !call.name.starts_with("dup") {
+            return Subject::Unknown;
+        }
+        let mut process = self.of(call.pid).borrow_mut();
+        // A symbolic link's first argument is its content.
+        let mut words = split(&call.arguments).skip(usize::from(call.name.starts_with("symlink")));
+        let first = words.next().unwrap_or_default();
+        if let Some(name) = string(first) {
+            return Subject::Named(joined(&process.directory, &name));
+        }
+        let base = process.behind(first);
+        if let Some(directory) = base.path().filter(|_| first.starts_with("AT_FDCWD<")) {
+            process.directory = directory.into();
+        }
+        let takes_name = ["at", "at2", "at64", "statx", "utimensat", "add_watch"];
+        let name = words.next().filter(|_| takes_name.iter().any(|end| call.name.ends_with(end)));
+        match (name.and_then(string).filter(|name| !name.is_empty()), base.path()) {
+            (Some(name), Some(directory)) => Subject::Named(joined(directory, &name)),
+            (Some(name), None) if name.starts_with(b"/") => Subject::Named(path_of(&name).into()),
+            (Some(_), None) => Subject::Unknown,
+            (None, _) => base,
+        }
+    }
+
+    /// Notes what a call did to its process.
+    pub fn apply(&mut self, call: &Begun, outcome: &Outcome, subject: Subject) {
+        const STREAM_MAKERS: [&str; 8] = [
+            "socket",
+            "accept",
+            "eventfd",
+            "timerfd_create",
+            "signalfd",
+            "inotify_init",
+            "epoll_create",
+            "pidfd_open",
+        ];
+        let (Some(returned), _) = descriptor(outcome.value) else { return };
+        let name = call.name.as_str();
+        if is_fork(name) {
+            return self.fork(call, returned);
+        }
+        let mut process = self.of(call.pid).borrow_mut();
+        let duplicates = name.starts_with("fcntl") && call.arguments.contains("F_DUPFD");
+        if matches!(name, "pipe" | "pipe2" | "socketpair") {
+            let ends = split(&call.arguments).flat_map(items).filter_map(|end| descriptor(end).0);
+            process.descriptors.extend(ends.map(|end| (end, Subject::Stream)));
+        } else if STREAM_MAKERS.iter().any(|maker| name.starts_with(maker)) {
+            process.descriptors.insert(returned, Subject::Stream);
+        } else if duplicates
+            || name.starts_with("dup")
+            || CallKind::of(name) == Some(CallKind::Open)
+        {
+            let opened = subject.path().map(|path| Subject::of_open(path.into()));
+            process.descriptors.insert(returned, opened.unwrap_or(subject));
+        } else if name == "close" {
+            descriptor(&call.arguments).0.and_then(|number| process.descriptors.remove(&number));
+        } else if let Some(directory) = subject.path().filter(|_| name.ends_with("chdir")) {
+            process.directory = directory.into();
+        }
+    }
+}
+
+fn is_fork(name: &str) -> bool {
+    matches!(name, "clone" | "clone3" | "fork" | "vfork")
+}
+
+fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// `name` under `directory`, with `.` and `..` resolved by spelling alone.
+fn joined(directory: &Path, name: &[u8]) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in directory.components().chain(path_of(name).components()) {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if path.file_name().is_some() => drop(path.pop()),
+            part => path.push(part),
+        }
+    }
+    if path.as_os_str().is_empty() { ".".into() } else { path }
+}

@@ -1,0 +1,247 @@
+//! A log's calls, added up by name and by place.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use hdrhistogram::Histogram;
+
+use super::calls::Begun;
+use super::line::Outcome;
+use super::processes::Subject;
+use crate::results::{
+    CallClass, CallKind, Document, Place, Profile, SlowCall, Syscall, TINY_BYTES, Tally, units,
+};
+
+/// Rows kept in each list of the profile.
+const LISTED: usize = 20;
+/// Paths held at once. Past this, the half with the least time is forgotten.
+const MOST_PLACES: usize = 100_000;
+/// Far more names than any kernel has.
+const MOST_NAMES: usize = 2000;
+
+#[derive(Default)]
+pub struct Totals {
+    by_name: HashMap<String, Calls>,
+    files: Places,
+    directories: Places,
+    slowest: Vec<SlowCall>,
+    unknown_path: Tally,
+    listed_stats: Tally,
+    entries_listed: Option<u64>,
+    timed: u64,
+    untimed: u64,
+}
+
+struct Calls {
+    kind: Option<CallKind>,
+    /// Its class on a file, and on a stream.
+    classes: [CallClass; 2],
+    parts: BTreeMap<CallClass, Tally>,
+    nanoseconds: Histogram<u64>,
+    /// The figures that are simply summed.
+    sums: Syscall,
+}
+
+/// One filesystem call.
+#[derive(Clone, Copy)]
+struct Event {
+    kind: CallKind,
+    tally: Tally,
+    missing: bool,
+    tiny: bool,
+    ends_listing: bool,
+}
+
+#[derive(Default)]
+struct Places {
+    by_path: HashMap<PathBuf, Place>,
+    overflowed: bool,
+}
+
+impl Totals {
+    pub fn is_empty(&self) -> bool {
+        self.by_name.is_empty()
+    }
+
+    fn calls(&mut self, name: &str) -> &mut Calls {
+        let known = self.by_name.len() < MOST_NAMES || self.by_name.contains_key(name);
+        let name = if known { name } else { "unknown" };
+        self.by_name.entry(name.into()).or_insert_with(|| Calls {
+            kind: CallKind::of(name),
+            classes: [CallClass::of(name), CallClass::on_stream(name)],
+            parts: BTreeMap::new(),
+            nanoseconds: Histogram::new(2).expect("two digits is a valid precision"),
+            sums: Syscall::default(),
+        })
+    }
+
+    pub fn add_unfinished(&mut self, name: &str) {
+        if !matches!(name, "exit" | "exit_group") {
+            *self.calls(name).sums.unfinished.get_or_insert(0) += 1;
+        }
+    }
+
+    pub fn add(&mut self, call: &Begun, outcome: &Outcome, subject: &Subject) {
+        *(if outcome.seconds.is_some() { &mut self.timed } else { &mut self.untimed }) += 1;
+        let seconds = outcome.seconds.unwrap_or(0.0);
+        let tally = Tally { calls: 1, errors: outcome.error.is_some().into(), seconds };
+        let calls = self.calls(&call.name);
+        let class = calls.classes[usize::from(*subject == Subject::Stream)];
+        *calls.parts.entry(class).or_default() += tally;
+        if let Some(nanoseconds) = outcome.seconds.map(|seconds| (seconds * 1e9).round() as u64) {
+            // The histogram grows to fit, and refuses only times of centuries.
+            let _ = calls.nanoseconds.record(nanoseconds);
+            calls.sums.max_ns = calls.sums.max_ns.max(Some(nanoseconds));
+        }
+        let Some(kind) = calls.kind.filter(|_| class == CallClass::Filesystem) else { return };
+        let returned = outcome.value.parse::<u64>().ok();
+        let moved = returned.filter(|_| matches!(kind, CallKind::Read | CallKind::Write));
+        let event = Event {
+            kind,
+            tally,
+            missing: outcome.error == Some("ENOENT"),
+            tiny: moved.is_some_and(|bytes| (1..TINY_BYTES).contains(&bytes)),
+            ends_listing: kind == CallKind::List && returned == Some(0),
+        };
+        if let Some(bytes) = moved {
+            calls.sums.bytes = Some(calls.sums.bytes.unwrap_or(0).saturating_add(bytes));
+        }
+        event.count_in(&mut calls.sums.missing, &mut calls.sums.tiny);
+        self.place(event, subject);
+        self.count_entries(event, &call.arguments);
+        self.rank(call, outcome, subject);
+    }
+
+    fn place(&mut self, event: Event, subject: &Subject) {
+        let Some(path) = subject.path() else { return self.unknown_path += event.tally };
+        let directory = match path.parent().filter(|_| event.kind != CallKind::List) {
+            Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
+            parent => parent.unwrap_or(path),
+        };
+        self.files.add(path, event);
+        let listed = self.directories.add(directory, event).of_kind(CallKind::List).calls > 0;
+        if listed && event.kind == CallKind::Stat && matches!(subject, Subject::Named(_)) {
+            self.listed_stats += event.tally;
+        }
+    }
+
+    /// strace says `/* 28 entries */`, and a listing has `.` and `..` once.
+    fn count_entries(&mut self, event: Event, arguments: &str) {
+        let count = || arguments.rsplit_once(" entries */")?.0.rsplit(' ').next()?.parse().ok();
+        if let Some(entries) = (event.kind == CallKind::List).then(count).flatten() {
+            let total = self.entries_listed.unwrap_or(0).saturating_add(entries);
+            self.entries_listed = Some(total.saturating_sub(2 * u64::from(event.ends_listing)));
+        }
+    }
+
+    fn rank(&mut self, call: &Begun, outcome: &Outcome, subject: &Subject) {
+        let Some(seconds) = outcome.seconds else { return };
+        let rank = self.slowest.partition_point(|slower| slower.seconds >= seconds);
+        if rank < LISTED {
+            let slow = SlowCall {
+                name: call.name.clone(),
+                seconds,
+                path: subject.path().map(Into::into),
+                began_at: call.at,
+                thread: call.pid,
+                error: outcome.error.map(Into::into),
+                ..SlowCall::default()
+            };
+            self.slowest.insert(rank, slow);
+            self.slowest.truncate(LISTED);
+        }
+    }
+
+    /// `None` if no call had a time.
+    pub fn finish(self, document: &mut Document) -> Option<Profile> {
+        if self.timed == 0 {
+            return None;
+        }
+        if self.untimed > 0 {
+            let calls = units::count(self.untimed);
+            document.warn("calls-untimed", format!("Calls counted without a time: {calls}."));
+        }
+        if self.files.overflowed || self.directories.overflowed {
+            let note = "The log names so many paths that the quickest were forgotten on the way, \
+                        so a path's figures may be too low. Those by system call are exact.";
+            document.warn("paths-dropped", note);
+        }
+        let mut syscalls: Vec<_> =
+            self.by_name.into_iter().map(|(name, calls)| calls.finish(&name)).collect();
+        syscalls.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then_with(|| a.name.cmp(&b.name)));
+        let relisted = |place: &Place| {
+            (place.listings > Some(1)).then(|| place.of_kind(CallKind::List).seconds)
+        };
+        Some(Profile {
+            syscalls,
+            files: self.files.most(|place| Some(place.seconds)),
+            directories: self.directories.most(|place| Some(place.seconds)),
+            relisted: self.directories.most(relisted),
+            searched: self.directories.most(|place| Some(place.missing?.seconds)),
+            slowest: self.slowest,
+            unknown_path: Some(self.unknown_path).filter(|tally| tally.calls > 0),
+            listed_stats: Some(self.listed_stats).filter(|_| !self.files.by_path.is_empty()),
+            entries_listed: self.entries_listed,
+            ..Profile::default()
+        })
+    }
+}
+
+impl Calls {
+    fn finish(self, name: &str) -> Syscall {
+        let Syscall { unfinished, max_ns, bytes, tiny, missing, .. } = self.sums;
+        let p99_ns = max_ns.map(|max| self.nanoseconds.value_at_quantile(0.99).min(max));
+        let totals = Syscall::from_parts(name, self.parts);
+        Syscall { unfinished, p99_ns, max_ns, bytes, tiny, missing, ..totals }
+    }
+}
+
+impl Event {
+    fn count_in(self, missing: &mut Option<Tally>, tiny: &mut Option<Tally>) {
+        for (_, sum) in [(self.missing, missing), (self.tiny, tiny)].into_iter().filter(|it| it.0) {
+            *sum.get_or_insert_default() += self.tally;
+        }
+    }
+}
+
+impl Places {
+    fn add(&mut self, path: &Path, event: Event) -> &Place {
+        if self.by_path.len() >= MOST_PLACES {
+            self.forget_the_quickest();
+        }
+        let place = self.by_path.entry(path.into()).or_default();
+        place.calls += 1;
+        place.errors += event.tally.errors;
+        place.seconds += event.tally.seconds;
+        *place.by_kind.entry(event.kind).or_default() += event.tally;
+        event.count_in(&mut place.missing, &mut place.tiny);
+        if event.ends_listing {
+            *place.listings.get_or_insert(0) += 1;
+        }
+        place
+    }
+
+    fn forget_the_quickest(&mut self) {
+        let mut places: Vec<_> = self.by_path.drain().collect();
+        places.sort_unstable_by(|a, b| {
+            b.1.seconds.total_cmp(&a.1.seconds).then_with(|| a.0.cmp(&b.0))
+        });
+        self.by_path.extend(places.into_iter().take(MOST_PLACES / 2));
+        self.overflowed = true;
+    }
+
+    /// The places with the most `seconds`, of those that have any.
+    fn most(&self, seconds: impl Fn(&Place) -> Option<f64>) -> Vec<Place> {
+        let mut ranked: Vec<_> = self
+            .by_path
+            .iter()
+            .filter_map(|(path, place)| Some((seconds(place)?, path, place)))
+            .collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(b.1)));
+        let named = |(_, path, place): (f64, &PathBuf, &Place)| Place {
+            path: path.into(),
+            ..place.clone()
+        };
+        ranked.into_iter().take(LISTED).map(named).collect()
+    }
+}
