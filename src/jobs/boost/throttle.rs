@@ -1,0 +1,229 @@
+//! How many calls to keep in flight, and when to make none.
+//!
+//! It first times calls made alone. If `n` calls at once each take as long, fetching ahead gains
+//! `n` times; if each takes `n` times as long, they only stand in the command's queue.
+
+use std::time::{Duration, Instant};
+
+use super::fetch::Cost;
+use crate::results::{Pause, PauseReason};
+
+/// Waits to time before calls are made together.
+const WAITS_ALONE: u32 = 5;
+const FIRST_LIMIT: usize = 16;
+/// With fewer calls than this in flight, one queue cannot be told from several.
+const LOWEST_LIMIT: usize = 12;
+/// Sharing one queue with the command looks like a gain of up to 2.
+const GAIN_WORTH_HAVING: f64 = 2.5;
+const HITS_THAT_MEAN_CACHED: u32 = 1000;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_CACHED_PAUSE: Duration = Duration::from_millis(320);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// The calls that waited since the limit was last set.
+#[derive(Default)]
+struct Round {
+    waits: u32,
+    seconds: f64,
+    /// Calls in flight, summed over the waits.
+    company: f64,
+}
+
+pub struct Throttle {
+    most: usize,
+    limit: usize,
+    /// Seconds for a call that waits alone.
+    alone: Option<f64>,
+    round: Round,
+    calls_per_wait: f64,
+    hits_in_a_row: u32,
+    gainless_rounds: u32,
+    unkept_in_a_row: u32,
+    /// Since when it has fetched with no sign of a gain.
+    on_trial_since: Instant,
+    pauses_in_a_row: u32,
+    paused: Option<(PauseReason, Instant)>,
+    pub pauses: Vec<Pause>,
+    /// Time spent in trials that showed no gain.
+    pub competed: Duration,
+}
+
+impl Throttle {
+    pub fn new(most: usize, now: Instant) -> Self {
+        Self {
+            most,
+            limit: 1,
+            alone: None,
+            round: Round::default(),
+            calls_per_wait: 1.0,
+            hits_in_a_row: 0,
+            gainless_rounds: 0,
+            unkept_in_a_row: 0,
+            on_trial_since: now,
+            pauses_in_a_row: 0,
+            paused: None,
+            pauses: Vec::new(),
+            competed: Duration::ZERO,
+        }
+    }
+
+    pub fn limit(&self) -> usize {
+        if self.paused.is_some() { 0 } else { self.limit }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused.is_some()
+    }
+
+    /// What a call costs that misses the cache, once that is known.
+    pub fn latency(&self) -> Option<Duration> {
+        self.alone.map(Duration::from_secs_f64)
+    }
+
+    /// Whether any call has waited since the last pause.
+    pub fn has_waited(&self) -> bool {
+        self.alone.is_some() || self.round.waits > 0
+    }
+
+    /// How many of `waiting` entries to give one thread: enough for a few waits.
+    pub fn batch(&self, waiting: usize) -> usize {
+        let waits = if self.alone.is_some() { (waiting / self.limit).clamp(1, 4) } else { 1 };
+        (waits * self.calls_per_wait as usize).clamp(1, 64)
+    }
+
+    /// Takes in a finished task that ran among `company` tasks, itself included.
+    pub fn observe(&mut self, cost: Cost, company: f64, now: Instant) {
+        if self.is_paused() || cost.calls == 0 {
+            return;
+        }
+        if cost.waits == 0 {
+            self.calls_per_wait = (self.calls_per_wait * 1.25).min(64.0);
+            self.hits_in_a_row += cost.calls;
+            if self.hits_in_a_row >= HITS_THAT_MEAN_CACHED {
+                self.pause(PauseReason::Cached, now);
+            }
+            return;
+        }
+        if !self.has_waited() {
+            self.on_trial_since = now - cost.elapsed;
+        }
+        self.hits_in_a_row = 0;
+        self.calls_per_wait = (f64::from(cost.calls) / f64::from(cost.waits)).max(1.0);
+        self.round.waits += cost.waits;
+        self.round.seconds += cost.elapsed.as_secs_f64();
+        self.round.company += company * f64::from(cost.waits);
+        if self.round.waits >= WAITS_ALONE.max(2 * self.limit as u32) {
+            self.judge_round(now);
+        }
+    }
+
+    fn judge_round(&mut self, now: Instant) {
+        let round = std::mem::take(&mut self.round);
+        let waits = f64::from(round.waits);
+        let (latency, company) = (round.seconds / waits, round.company / waits);
+        let Some(alone) = self.alone.map(|alone| alone.min(latency)) else {
+            (self.alone, self.limit) = (Some(latency), FIRST_LIMIT.min(self.most));
+            return;
+        };
+        self.alone = Some(alone);
+        let efficiency = alone / latency;
+        if company < 4.0 {
+            self.on_trial_since = now;
+        } else if company * efficiency >= GAIN_WORTH_HAVING.min(1.0 + company / 10.0) {
+            (self.gainless_rounds, self.pauses_in_a_row, self.on_trial_since) = (0, 0, now);
+        } else if self.gainless_rounds == 0 {
+            self.gainless_rounds = 1;
+        } else {
+            return self.pause(PauseReason::NoGain, now);
+        }
+        let is_used = company >= 0.6 * self.limit as f64;
+        let limit = match efficiency {
+            0.75.. if is_used => self.limit * 2,
+            0.45.. if is_used => self.limit * 5 / 4,
+            ..0.3 => self.limit * 3 / 4,
+            _ => self.limit,
+        };
+        self.limit = limit.max(LOWEST_LIMIT).min(self.most);
+    }
+
+    /// Takes in whether a name that was just fetched came from the cache when asked for again.
+    pub fn observe_kept(&mut self, kept: bool, now: Instant) {
+        self.unkept_in_a_row = if kept { 0 } else { self.unkept_in_a_row + 1 };
+        if self.unkept_in_a_row >= 4 && !self.is_paused() {
+            self.pause(PauseReason::NotKept, now);
+        }
+    }
+
+    fn pause(&mut self, reason: PauseReason, now: Instant) {
+        let mut next = Self::new(self.most, now);
+        let doubling = 1 << self.pauses_in_a_row.min(10);
+        let length = if reason == PauseReason::Cached {
+            (SHORTEST_PAUSE * doubling).min(LONGEST_CACHED_PAUSE)
+        } else {
+            // In proportion to the trial, so that trials stay a small part of the run.
+            let trial = now - self.on_trial_since;
+            next.competed = trial;
+            (trial.max(SHORTEST_PAUSE) * 8 * doubling).min(LONGEST_PAUSE)
+        };
+        next.competed += self.competed;
+        next.pauses = std::mem::take(&mut self.pauses);
+        match next.pauses.iter_mut().find(|pause| pause.reason == reason) {
+            Some(pause) => pause.times += 1,
+            None => next.pauses.push(Pause { reason, times: 1 }),
+        }
+        next.pauses_in_a_row = self.pauses_in_a_row + 1;
+        next.paused = Some((reason, now + length));
+        *self = next;
+    }
+
+    /// Ends a pause whose time is up. A command that waits disproves that all is cached.
+    pub fn resume_if_due(&mut self, command_waits: bool, now: Instant) {
+        self.paused.take_if(|(reason, until)| {
+            now >= *until || command_waits && *reason == PauseReason::Cached
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A throttle after 5,000 calls to a server that serves `queues` at once, in 1 ms each.
+    fn against(queues: f64) -> Throttle {
+        let mut now = Instant::now() + Duration::from_secs(1);
+        let mut throttle = Throttle::new(256, now);
+        for _ in 0..5000 {
+            let company = throttle.limit().max(1) as f64;
+            let elapsed = Duration::from_secs_f64(0.001 * (company / queues).max(1.0));
+            now += elapsed.div_f64(company);
+            throttle.observe(Cost { calls: 1, waits: 1, elapsed }, company, now);
+        }
+        throttle
+    }
+
+    #[test]
+    fn the_limit_follows_what_the_server_serves_at_once() {
+        assert_eq!(against(1000.0).limit(), 256);
+        assert!((20..=64).contains(&against(20.0).limit()));
+        assert!((4..=16).contains(&against(4.0).limit()));
+    }
+
+    #[test]
+    fn one_queue_is_left_to_the_command() {
+        let throttle = against(1.0);
+        assert_eq!(throttle.limit(), 0);
+        assert_eq!(throttle.pauses, [Pause { reason: PauseReason::NoGain, times: 1 }]);
+        assert!((0.03..0.1).contains(&throttle.competed.as_secs_f64()));
+    }
+
+    #[test]
+    fn hits_pause_it_until_the_command_waits() {
+        let now = Instant::now();
+        let mut throttle = Throttle::new(256, now);
+        throttle.observe(Cost { calls: 1000, waits: 0, elapsed: Duration::ZERO }, 1.0, now);
+        throttle.resume_if_due(false, now);
+        assert_eq!(throttle.limit(), 0);
+        throttle.resume_if_due(true, now);
+        assert_eq!(throttle.limit(), 1);
+    }
+}

@@ -1,0 +1,155 @@
+//! One directory while it is being fetched: what is left to list, to ask about and to read.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustix::fs::FileType;
+
+use super::fetch::{Entry, Family, Listed, Opened};
+use super::habit::{Habit, Order};
+use super::task::Task;
+use super::throttle::Throttle;
+
+/// Names held in memory for one directory; `fts` reads the same number at a time.
+const MOST_WAITING: usize = 100_000;
+/// Fewer entries than this take too few blocks for read-ahead to pay.
+const FEWEST_FOR_READ_AHEAD: usize = 200;
+
+/// What the schedule allows a visit at this moment.
+pub struct Allowance<'a> {
+    /// Entries to fetch in all.
+    pub entries: usize,
+    /// Files to read beyond those that the command has opened.
+    pub files: usize,
+    pub family: Family,
+    pub throttle: &'a Throttle,
+    pub may_read_ahead: bool,
+    pub verify: bool,
+}
+
+pub struct Visit {
+    /// Absent while it is being opened, and if that failed.
+    pub opened: Option<Arc<Opened>>,
+    is_listing: bool,
+    has_more: bool,
+    listing_waited: bool,
+    pub reads_ahead: bool,
+    pub listed: usize,
+    waiting: VecDeque<Entry>,
+    asked: usize,
+    unread: VecDeque<Entry>,
+    is_unread_sorted: bool,
+    files_read: usize,
+    /// Opens of its files by anyone, ourselves included.
+    pub file_opens: usize,
+    pub in_flight: usize,
+    /// When it was last on the command's route.
+    pub wanted: Instant,
+}
+
+impl Visit {
+    /// A visit whose [`Task::Open`] has been given out.
+    pub fn begin(now: Instant) -> Self {
+        Self {
+            opened: None,
+            is_listing: true,
+            has_more: false,
+            listing_waited: false,
+            reads_ahead: false,
+            listed: 0,
+            waiting: VecDeque::new(),
+            asked: 0,
+            unread: VecDeque::new(),
+            is_unread_sorted: false,
+            files_read: 0,
+            file_opens: 0,
+            in_flight: 0,
+            wanted: now,
+        }
+    }
+
+    pub fn next(&mut self, allowance: &Allowance<'_>) -> Option<Task> {
+        self.next_listing(allowance)
+            .or_else(|| self.next_stats(allowance))
+            .or_else(|| self.next_read(allowance))
+    }
+
+    fn next_listing(&mut self, allowance: &Allowance<'_>) -> Option<Task> {
+        // Until calls overlap, a long listing would keep the only thread from everything else.
+        let takes_turns = allowance.family == Family::Nfs || allowance.throttle.limit() == 1;
+        let most_waiting = if takes_turns { 1 } else { MOST_WAITING };
+        if self.is_listing
+            || !self.has_more
+            || self.waiting.len() >= most_waiting
+            || self.listed > allowance.entries
+        {
+            return None;
+        }
+        let start_read_ahead = allowance.may_read_ahead
+            && allowance.family == Family::Disk
+            && self.listing_waited
+            && self.listed >= FEWEST_FOR_READ_AHEAD
+            && !self.reads_ahead;
+        self.reads_ahead |= start_read_ahead;
+        self.is_listing = true;
+        Some(Task::List { opened: self.opened.clone()?, start_read_ahead })
+    }
+
+    fn next_stats(&mut self, allowance: &Allowance<'_>) -> Option<Task> {
+        let left = self.waiting.len().min(allowance.entries.saturating_sub(self.asked));
+        // On a disk, inode order needs the whole listing.
+        let awaits_listing = self.reads_ahead && self.is_listing;
+        if left == 0 || awaits_listing {
+            return None;
+        }
+        let count = allowance.throttle.batch(left).min(left);
+        self.asked += count;
+        let entries = self.waiting.drain(..count).collect();
+        Some(Task::Stat { opened: self.opened.clone()?, entries, verify: allowance.verify })
+    }
+
+    fn next_read(&mut self, allowance: &Allowance<'_>) -> Option<Task> {
+        let opened_by_command = self.file_opens.saturating_sub(self.files_read);
+        if self.files_read >= allowance.files + opened_by_command {
+            return None;
+        }
+        let file = self.unread.pop_front()?;
+        self.files_read += 1;
+        Some(Task::Read { opened: self.opened.clone()?, file })
+    }
+
+    /// Takes in a piece of the listing, whose entries have their positions.
+    pub fn add(&mut self, piece: Listed, waited: bool, names_only: bool) {
+        (self.is_listing, self.has_more, self.listing_waited) = (false, piece.more, waited);
+        self.listed += piece.entries.len();
+        let may_be_directory = |kind| matches!(kind, FileType::Directory | FileType::Unknown);
+        let wanted = |entry: &Entry| !names_only || may_be_directory(entry.kind);
+        self.waiting.extend(piece.entries.into_iter().filter(wanted));
+    }
+
+    /// Puts a finished listing in the order that suits the disk, or else the command.
+    pub fn sort(&mut self, family: Family, habit: &Habit) {
+        let order = match family {
+            Family::Disk => Order::Inode,
+            Family::Nfs => return,
+            Family::Other => habit.entries(self.listed),
+        };
+        if !self.has_more {
+            self.waiting.make_contiguous().sort_by(|a, b| order.compare(&a.key, &b.key));
+        }
+    }
+
+    /// Queues small files to be read, in the command's order once all are known.
+    pub fn add_unread(&mut self, files: impl Iterator<Item = Entry>, order: Order) {
+        self.unread.extend(files.take(MOST_WAITING.saturating_sub(self.unread.len())));
+        if !self.has_more && self.waiting.is_empty() && !self.is_unread_sorted {
+            self.unread.make_contiguous().sort_by(|a, b| order.compare(&a.key, &b.key));
+            self.is_unread_sorted = true;
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.in_flight == 0 && !self.has_more && self.waiting.is_empty() && self.unread.is_empty()
+    }
+}
