@@ -155,7 +155,8 @@ impl Follower {
                     self.enter(tree, index, id, now);
                     self.moves += 1;
                 }
-                None if stranded && trail.last_event.is_none() && trail.horizon.0 != trail.at => {
+                Some(id) if tree[id].is_leaf() => continue,
+                _ if stranded && trail.last_event.is_none() && trail.horizon.0 != trail.at => {
                     trail.advance(trail.horizon.0, trail.horizon.1, now);
                 }
                 _ => continue,

@@ -16,6 +16,7 @@ const LOWEST_LIMIT: usize = 12;
 /// Sharing one queue with the command looks like a gain of up to 2.
 const GAIN_WORTH_HAVING: f64 = 2.5;
 const HITS_THAT_MEAN_CACHED: u32 = 1000;
+const UNKEPT_TO_BELIEVE: u32 = 4;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_CACHED_PAUSE: Duration = Duration::from_millis(320);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -37,7 +38,8 @@ pub struct Throttle {
     round: Round,
     calls_per_wait: f64,
     hits_in_a_row: u32,
-    gainless_rounds: u32,
+    /// The last round showed no gain, and the trial is being repeated.
+    is_in_doubt: bool,
     unkept_in_a_row: u32,
     /// Since when it has fetched with no sign of a gain.
     on_trial_since: Instant,
@@ -57,7 +59,7 @@ impl Throttle {
             round: Round::default(),
             calls_per_wait: 1.0,
             hits_in_a_row: 0,
-            gainless_rounds: 0,
+            is_in_doubt: false,
             unkept_in_a_row: 0,
             on_trial_since: now,
             pauses_in_a_row: 0,
@@ -82,7 +84,7 @@ impl Throttle {
 
     /// Whether any call has waited since the last pause.
     pub fn has_waited(&self) -> bool {
-        self.alone.is_some() || self.round.waits > 0
+        self.alone.is_some() || self.is_in_doubt || self.round.waits > 0
     }
 
     /// How many of `waiting` entries to give one thread: enough for a few waits.
@@ -109,6 +111,9 @@ impl Throttle {
         }
         self.hits_in_a_row = 0;
         self.calls_per_wait = (f64::from(cost.calls) / f64::from(cost.waits)).max(1.0);
+        if self.alone.is_none() && company > 1.0 {
+            return;
+        }
         self.round.waits += cost.waits;
         self.round.seconds += cost.elapsed.as_secs_f64();
         self.round.company += company * f64::from(cost.waits);
@@ -130,9 +135,11 @@ impl Throttle {
         if company < 4.0 {
             self.on_trial_since = now;
         } else if company * efficiency >= GAIN_WORTH_HAVING.min(1.0 + company / 10.0) {
-            (self.gainless_rounds, self.pauses_in_a_row, self.on_trial_since) = (0, 0, now);
-        } else if self.gainless_rounds == 0 {
-            self.gainless_rounds = 1;
+            (self.is_in_doubt, self.pauses_in_a_row, self.on_trial_since) = (false, 0, now);
+        } else if !self.is_in_doubt {
+            // The calls timed alone may have been unusually quick ones.
+            (self.is_in_doubt, self.alone, self.limit) = (true, None, 1);
+            return;
         } else {
             return self.pause(PauseReason::NoGain, now);
         }
@@ -146,10 +153,15 @@ impl Throttle {
         self.limit = limit.max(LOWEST_LIMIT).min(self.most);
     }
 
+    /// Whether the last name asked for twice was slow both times.
+    pub fn doubts_cache(&self) -> bool {
+        self.unkept_in_a_row > 0
+    }
+
     /// Takes in whether a name that was just fetched came from the cache when asked for again.
     pub fn observe_kept(&mut self, kept: bool, now: Instant) {
         self.unkept_in_a_row = if kept { 0 } else { self.unkept_in_a_row + 1 };
-        if self.unkept_in_a_row >= 4 && !self.is_paused() {
+        if self.unkept_in_a_row >= UNKEPT_TO_BELIEVE && !self.is_paused() {
             self.pause(PauseReason::NotKept, now);
         }
     }

@@ -105,8 +105,12 @@ impl Visit {
         }
         let count = allowance.throttle.batch(left).min(left);
         self.asked += count;
-        let entries = self.waiting.drain(..count).collect();
-        Some(Task::Stat { opened: self.opened.clone()?, entries, verify: allowance.verify })
+        // Names that the command has just asked about would be a poor test of the cache.
+        let doubts_cache = allowance.throttle.doubts_cache();
+        let first = if doubts_cache { self.waiting.len() - count } else { 0 };
+        let entries = self.waiting.drain(first..first + count).collect();
+        let verify = allowance.verify || doubts_cache;
+        Some(Task::Stat { opened: self.opened.clone()?, entries, verify })
     }
 
     fn next_read(&mut self, allowance: &Allowance<'_>) -> Option<Task> {

@@ -1,0 +1,10 @@
+//! `fswhy boost`. Gains are judged by who waited for each request, never by the clock.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod backing_off;
+mod command;
+mod following;
+mod harmless;
+mod server;
