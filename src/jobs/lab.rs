@@ -1,1 +1,219 @@
-//! A job.
+//! A command, or the check-up, on each filesystem of a lab.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use crate::host::{machine, mounts};
+use crate::lab::disk::{Disk, Images, Recipe};
+use crate::lab::memory::{self, Memory};
+use crate::lab::over::{Behaviour, Over};
+use crate::lab::{Delays, Mounted, Site, Volume};
+use crate::results::{ByteString, Document, Status, Target};
+use crate::sys::{child, signals};
+
+pub struct Plan {
+    pub ground: Ground,
+    pub delays: Delays,
+    pub work: Work,
+}
+
+/// What the lab is made of.
+pub enum Ground {
+    Fresh { filesystems: Vec<Filesystem>, size: Option<u64>, images: PathBuf },
+    Over { directory: PathBuf, behaviour: Behaviour },
+}
+
+pub struct Filesystem {
+    pub name: String,
+    pub mkfs_options: String,
+    pub mount_options: String,
+}
+
+pub enum Work {
+    /// The user's command, in which `{}` stands for the path.
+    Command(Vec<OsString>),
+    /// `fswhy check`, with these flags.
+    Check(Vec<OsString>),
+}
+
+pub struct Outcome {
+    pub document: Document,
+    /// That of the first command that failed, or 0.
+    pub command_status: u8,
+}
+
+/// Runs the plan, and tells `say` what a watcher should know. This process stays in the lab's
+/// namespace, and must have only one thread when it comes here.
+pub fn run(plan: &Plan, say: &dyn Fn(&str)) -> Result<Outcome> {
+    signals::catch()?;
+    let started = Instant::now();
+    let mut outcome = Outcome { document: machine::begin_document("lab"), command_status: 0 };
+    let volumes = make_volumes(plan, &mut outcome.document)?;
+    let site = Site::enter()?;
+    let count = volumes.len();
+    for (index, volume) in
+        volumes.into_iter().enumerate().take_while(|_| signals::received().is_none())
+    {
+        if count > 1 {
+            say(&format!("lab {} of {count}: {}", index + 1, volume.label()));
+        }
+        match visit(&site, volume, &plan.work, &mut outcome, say) {
+            // One filesystem that fails must not cost the figures of the others.
+            Err(error) if count > 1 && matches!(plan.work, Work::Check(_)) => {
+                outcome.document.end_early(Status::Partial, format!("{error:#}"));
+            }
+            visited => visited?,
+        }
+    }
+    let document = &mut outcome.document;
+    if let Some(signal) = signals::received() {
+        document.end_early(Status::Partial, format!("stopped by {}", signals::name(signal)));
+    }
+    if document.status == Status::Partial && document.measurements.is_empty() {
+        document.status = Status::Failed;
+    }
+    document.run.seconds = Some(started.elapsed().as_secs_f64());
+    Ok(outcome)
+}
+
+/// Makes them all first, so that a mistake in the last shows before anything has run.
+fn make_volumes(plan: &Plan, document: &mut Document) -> Result<Vec<Box<dyn Volume>>> {
+    let (filesystems, size, images) = match &plan.ground {
+        Ground::Over { directory, behaviour } => {
+            return Ok(vec![Box::new(Over::open(directory, *behaviour, plan.delays)?)]);
+        }
+        Ground::Fresh { filesystems, size, images } => (filesystems, *size, images),
+    };
+    let is_slow = plan.delays != Delays::default();
+    let mut volumes: Vec<Box<dyn Volume>> = Vec::new();
+    for Filesystem { name, mkfs_options, mount_options } in filesystems {
+        if name == memory::TYPE {
+            volumes.push(Box::new(Memory::new(size, mount_options)?));
+            if is_slow {
+                document
+                    .warn("lab-tmpfs-not-slowed", "tmpfs has no disk, so it runs with no delay");
+            }
+            continue;
+        }
+        let (recipe, room) =
+            (Recipe::new(name, mkfs_options, mount_options)?, Images::new(images, size)?);
+        if room.in_memory && !is_slow {
+            let place = ByteString::from(images);
+            let message = format!(
+                "{place} is in memory, so even cold reads reach no disk; name a directory on one with --images"
+            );
+            document.warn("lab-image-in-memory", message);
+        }
+        volumes.push(Box::new(Disk::make(recipe, &room, plan.delays)?));
+    }
+    Ok(volumes)
+}
+
+fn visit(
+    site: &Site,
+    volume: Box<dyn Volume>,
+    work: &Work,
+    outcome: &mut Outcome,
+    say: &dyn Fn(&str),
+) -> Result<()> {
+    let mut mounted = Mounted::new(site, volume)?;
+    let label = mounted.label().to_owned();
+    match work {
+        Work::Command(words) => {
+            let words: Vec<_> = words.iter().map(|word| substitute(word, mounted.path())).collect();
+            outcome.document.targets.push(describe(mounted.path(), &label));
+            let status = child::exit_code(mounted.run(&mut child::command(&words))?);
+            if status != 0 && outcome.command_status == 0 {
+                outcome.command_status = status;
+                let cause = format!("the command ended with status {status} on {label}");
+                outcome.document.end_early(Status::Failed, cause);
+            }
+        }
+        Work::Check(flags) => {
+            let checked = check(site, &mut mounted, flags, &outcome.document)?;
+            merge(&mut outcome.document, checked, &label, mounted.path().into());
+        }
+    }
+    match mounted.tear_down() {
+        0 => {}
+        1 => say("ended 1 process that the command left in the lab"),
+        ended => say(&format!("ended {ended} processes that the command left in the lab")),
+    }
+    Ok(())
+}
+
+/// From the mount table alone: a request from this process to its own server could hang it.
+fn describe(path: &Path, label: &str) -> Target {
+    let mut target = Target { path: path.into(), label: Some(label.into()), ..Target::default() };
+    if let Some(mount) = mounts::table().into_iter().flatten().find(|mount| mount.point == path) {
+        (target.fs_type, target.mount_options) = (mount.fs_type, mount.options);
+    }
+    target
+}
+
+fn substitute(word: &OsString, path: &Path) -> OsString {
+    let (mut rest, mut replaced) = (word.as_bytes(), Vec::new());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"{}") {
+        replaced.extend([&rest[..at], path.as_os_str().as_bytes()].concat());
+        rest = &rest[at + 2..];
+    }
+    OsString::from_vec([&replaced, rest].concat())
+}
+
+/// In a process of its own, since going cold unmounts what it works on.
+fn check(
+    site: &Site,
+    mounted: &mut Mounted,
+    flags: &[OsString],
+    so_far: &Document,
+) -> Result<Document> {
+    let saved = site.directory().join(format!("{}.json", mounted.label()));
+    let mut command =
+        child::command(&["/proc/self/exe".into(), "check".into(), mounted.path().into()]);
+    command.args(flags).arg("--json").arg(&saved).stdout(Stdio::null());
+    if let Some(seed) = so_far.run.seed.as_ref().filter(|_| !flags.contains(&"--seed".into())) {
+        command.args(["--seed", seed]);
+    }
+    let status = child::exit_code(mounted.run(&mut command)?);
+    let failure =
+        || format!("the check-up of {} ended with status {status} and no result", mounted.label());
+    serde_json::from_slice(&std::fs::read(&saved).ok().with_context(failure)?).with_context(failure)
+}
+
+fn merge(all: &mut Document, mut one: Document, label: &str, path: ByteString) {
+    let targets = one
+        .targets
+        .iter_mut()
+        .chain(one.measurements.iter_mut().map(|measured| &mut measured.target));
+    targets.for_each(|target| target.label = Some(label.into()));
+    let concerned = (one.findings.iter_mut().map(|finding| &mut finding.target))
+        .chain(one.cleared.iter_mut().map(|cleared| &mut cleared.target))
+        .chain(one.skipped.iter_mut().map(|skipped| &mut skipped.target));
+    concerned.for_each(|target| *target = Some(path.clone()));
+    all.targets.extend(one.targets);
+    all.measurements.extend(one.measurements);
+    all.findings.extend(one.findings);
+    all.findings.sort_by_key(|finding| finding.severity);
+    all.cleared.extend(one.cleared);
+    all.skipped.extend(one.skipped);
+    for warning in one.warnings {
+        all.warn(&warning.id, format!("{label}: {}", warning.message));
+    }
+    if one.status != Status::Complete {
+        all.end_early(Status::Partial, format!("{label}: {}", one.error.unwrap_or_default()));
+    }
+    all.run.seed = one.run.seed;
+    all.run.written_bytes = [all.run.written_bytes, one.run.written_bytes]
+        .into_iter()
+        .flatten()
+        .reduce(u64::saturating_add);
+    // What is left on a throwaway filesystem goes with it, but under --over it stays.
+    if label == Over::LABEL {
+        all.run.left_behind.extend(one.run.left_behind);
+    }
+}

@@ -1,1 +1,5 @@
-//! Loop devices and mount namespaces.
+//! Loop devices, namespaces and credentials.
+
+pub mod credentials;
+pub mod loop_device;
+pub mod namespace;

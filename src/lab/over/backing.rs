@@ -1,0 +1,268 @@
+//! Each request, done on the real directory.
+
+use std::collections::{BTreeMap, HashMap};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use fuser::{FileAttr, FileHandle, Generation, INodeNo, TimeOrNow};
+use rustix::fs::{
+    self, AtFlags, CWD, FileType, Gid, Mode, OFlags, RenameFlags, Statx, StatxTimestamp, Timespec,
+    Timestamps, Uid,
+};
+use rustix::io::{Errno, Result};
+
+use super::callers::{self, Callers};
+use super::nodes::{Nodes, Place, file_type, status};
+use crate::lab::path_of;
+use crate::sys::lab::namespace::Authority;
+
+/// The rest of a caller's open flags are the kernel's business, on its side of the mount.
+const PASSED_FLAGS: OFlags =
+    OFlags::RWMODE.union(OFlags::TRUNC).union(OFlags::EXCL).union(OFlags::NOATIME);
+
+pub type Entry = (FileAttr, Generation);
+
+/// What `setattr` asks for.
+pub struct Changes {
+    pub mode: Option<u32>,
+    pub user: Option<u32>,
+    pub group: Option<u32>,
+    pub size: Option<u64>,
+    pub accessed: Option<TimeOrNow>,
+    pub modified: Option<TimeOrNow>,
+    pub handle: Option<FileHandle>,
+}
+
+pub struct Backing {
+    pub nodes: Nodes,
+    pub callers: Callers,
+    authority: Authority,
+    /// By node, then handle: a file that was deleted while open is reached only through these.
+    open: HashMap<u64, BTreeMap<u64, Arc<OwnedFd>>>,
+    handles_given: u64,
+}
+
+impl Backing {
+    pub fn new(root: Arc<OwnedFd>, authority: Authority) -> Result<Self> {
+        let (nodes, callers) = (Nodes::new(root)?, Callers::new(authority));
+        Ok(Self { nodes, callers, authority, open: HashMap::new(), handles_given: 0 })
+    }
+
+    pub fn file(&mut self, node: INodeNo) -> Result<Arc<OwnedFd>> {
+        let open = self.open.get(&node.0).and_then(|handles| handles.values().next());
+        open.cloned().map_or_else(|| self.nodes.file(node.0), Ok)
+    }
+
+    pub fn handle(&self, node: INodeNo, handle: FileHandle) -> Result<Arc<OwnedFd>> {
+        self.open
+            .get(&node.0)
+            .and_then(|handles| handles.get(&handle.0))
+            .cloned()
+            .ok_or(Errno::BADF)
+    }
+
+    pub fn look_up(&mut self, place: Place) -> Result<Entry> {
+        // Only an exported mount is asked for this name, but it would lead out.
+        if place.1 == ".." {
+            return Err(Errno::STALE);
+        }
+        let found = status(self.nodes.directory(place.0)?, place.1)?;
+        self.entry(place, &found, false)
+    }
+
+    pub fn attributes(&mut self, node: INodeNo) -> Result<FileAttr> {
+        let found = status(self.file(node)?, c"")?;
+        Ok(self.describe(&found))
+    }
+
+    pub fn change(&mut self, node: INodeNo, changes: &Changes) -> Result<FileAttr> {
+        let file = self.file(node)?;
+        if changes.user.is_some() || changes.group.is_some() {
+            let (user, group) = (changes.user.map(Uid::from_raw), changes.group.map(Gid::from_raw));
+            fs::chownat(&file, c"", user, group, AtFlags::EMPTY_PATH)?;
+        }
+        if let Some(mode) = changes.mode {
+            fs::chmod(path_of(&file), Mode::from_raw_mode(mode))?;
+        }
+        match (changes.size, changes.handle) {
+            (Some(size), Some(handle)) => fs::ftruncate(self.handle(node, handle)?, size)?,
+            (Some(size), None) => fs::ftruncate(reopen(&file, OFlags::WRONLY)?, size)?,
+            (None, _) => {}
+        }
+        if changes.accessed.is_some() || changes.modified.is_some() {
+            let times = Timestamps {
+                last_access: timespec(changes.accessed),
+                last_modification: timespec(changes.modified),
+            };
+            fs::utimensat(CWD, path_of(&file), &times, AtFlags::empty())?;
+        }
+        Ok(self.describe(&status(&file, c"")?))
+    }
+
+    /// Has `make` put a new file at `place`.
+    pub fn make(
+        &mut self,
+        place: Place,
+        make: impl FnOnce(&OwnedFd) -> Result<()>,
+    ) -> Result<Entry> {
+        let directory = self.nodes.directory(place.0)?;
+        make(&directory)?;
+        self.entry(place, &status(&directory, place.1)?, true)
+    }
+
+    pub fn link(&mut self, node: INodeNo, place: Place) -> Result<Entry> {
+        let (file, directory) = (self.file(node)?, self.nodes.directory(place.0)?);
+        fs::linkat(CWD, path_of(&file), &directory, place.1, AtFlags::SYMLINK_FOLLOW)?;
+        self.look_up(place)
+    }
+
+    pub fn remove(&mut self, place: Place, flags: AtFlags) -> Result<()> {
+        let directory = self.nodes.directory(place.0)?;
+        let number = self.nodes.number(&status(&directory, place.1)?);
+        fs::unlinkat(&directory, place.1, flags)?;
+        self.nodes.moved(number, place, None);
+        Ok(())
+    }
+
+    pub fn rename(&mut self, from: Place, to: Place, flags: RenameFlags) -> Result<()> {
+        let (source, target) = (self.nodes.directory(from.0)?, self.nodes.directory(to.0)?);
+        let moving = self.nodes.number(&status(&source, from.1)?);
+        let displaced = status(&target, to.1).map(|found| self.nodes.number(&found));
+        fs::renameat_with(&source, from.1, &target, to.1, flags)?;
+        if let Ok(displaced) = displaced {
+            self.nodes.moved(displaced, to, flags.contains(RenameFlags::EXCHANGE).then_some(from));
+        }
+        self.nodes.moved(moving, from, Some(to));
+        Ok(())
+    }
+
+    pub fn open(&mut self, node: INodeNo, flags: i32) -> Result<FileHandle> {
+        let opened = reopen(&*self.file(node)?, passed(flags))?;
+        Ok(self.keep(node, opened))
+    }
+
+    pub fn create(&mut self, place: Place, flags: i32, mode: u32) -> Result<(Entry, FileHandle)> {
+        // The kernel may believe the name free when it no longer is: even a link or a FIFO.
+        let flags = passed(flags) | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+        let opened = match fs::openat(
+            self.nodes.directory(place.0)?,
+            place.1,
+            flags,
+            Mode::from_raw_mode(mode),
+        ) {
+            Err(Errno::LOOP) => Err(Errno::STALE),
+            opened => opened,
+        }?;
+        let found = status(&opened, c"")?;
+        if !file_type(&found).is_file() {
+            return Err(Errno::STALE);
+        }
+        let is_new = found.stx_nlink == 1 && !self.open.contains_key(&self.nodes.number(&found));
+        let entry = self.entry(place, &found, is_new)?;
+        Ok((entry, self.keep(entry.0.ino, opened)))
+    }
+
+    pub fn release(&mut self, node: INodeNo, handle: FileHandle) {
+        if let Some(handles) = self.open.get_mut(&node.0) {
+            handles.remove(&handle.0);
+            if handles.is_empty() {
+                self.open.remove(&node.0);
+            }
+        }
+    }
+
+    fn keep(&mut self, node: INodeNo, opened: OwnedFd) -> FileHandle {
+        self.handles_given += 1;
+        self.open.entry(node.0).or_default().insert(self.handles_given, Arc::new(opened));
+        FileHandle(self.handles_given)
+    }
+
+    fn entry(&mut self, place: Place, found: &Statx, is_new: bool) -> Result<Entry> {
+        let generation = self.nodes.remember(place, found, is_new)?;
+        Ok((self.describe(found), Generation(generation.into())))
+    }
+
+    fn describe(&mut self, found: &Statx) -> FileAttr {
+        let mut attributes = FileAttr {
+            ino: INodeNo(self.nodes.number(found)),
+            size: found.stx_size,
+            blocks: found.stx_blocks,
+            atime: system_time(found.stx_atime),
+            mtime: system_time(found.stx_mtime),
+            ctime: system_time(found.stx_ctime),
+            kind: kind(file_type(found)),
+            perm: found.stx_mode & 0o7777,
+            nlink: found.stx_nlink,
+            uid: found.stx_uid,
+            gid: found.stx_gid,
+            rdev: fs::makedev(found.stx_rdev_major, found.stx_rdev_minor) as u32,
+            blksize: found.stx_blksize,
+            ..NO_FILE
+        };
+        callers::adopt_if_writable(&mut attributes, self.authority);
+        attributes
+    }
+}
+
+/// As the answer to a lookup, this lets the kernel remember that the name is missing.
+pub const NO_FILE: FileAttr = FileAttr {
+    ino: INodeNo(0),
+    size: 0,
+    blocks: 0,
+    atime: UNIX_EPOCH,
+    mtime: UNIX_EPOCH,
+    ctime: UNIX_EPOCH,
+    crtime: UNIX_EPOCH,
+    kind: fuser::FileType::Directory,
+    perm: 0,
+    nlink: 0,
+    uid: 0,
+    gid: 0,
+    rdev: 0,
+    blksize: 0,
+    flags: 0,
+};
+
+pub fn kind(file_type: FileType) -> fuser::FileType {
+    match file_type {
+        FileType::Directory => fuser::FileType::Directory,
+        FileType::Symlink => fuser::FileType::Symlink,
+        FileType::Fifo => fuser::FileType::NamedPipe,
+        FileType::Socket => fuser::FileType::Socket,
+        FileType::CharacterDevice => fuser::FileType::CharDevice,
+        FileType::BlockDevice => fuser::FileType::BlockDevice,
+        FileType::RegularFile | FileType::Unknown => fuser::FileType::RegularFile,
+    }
+}
+
+fn passed(flags: i32) -> OFlags {
+    OFlags::from_bits_retain(flags as u32) & PASSED_FLAGS | OFlags::CLOEXEC
+}
+
+fn reopen(file: &OwnedFd, flags: OFlags) -> Result<OwnedFd> {
+    fs::open(path_of(file), flags | OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty())
+}
+
+fn system_time(time: StatxTimestamp) -> SystemTime {
+    let seconds = Duration::from_secs(time.tv_sec.unsigned_abs());
+    let whole = if time.tv_sec < 0 {
+        UNIX_EPOCH.checked_sub(seconds)
+    } else {
+        UNIX_EPOCH.checked_add(seconds)
+    };
+    whole
+        .and_then(|whole| whole.checked_add(Duration::from_nanos(time.tv_nsec.into())))
+        .unwrap_or(UNIX_EPOCH)
+}
+
+fn timespec(time: Option<TimeOrNow>) -> Timespec {
+    let span = |duration| Timespec::try_from(duration).unwrap_or_default();
+    match time {
+        None => Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT },
+        Some(TimeOrNow::Now) => Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW },
+        Some(TimeOrNow::SpecificTime(time)) => {
+            time.duration_since(UNIX_EPOCH).map_or_else(|before| -span(before.duration()), span)
+        }
+    }
+}

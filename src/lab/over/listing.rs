@@ -1,0 +1,98 @@
+//! Listings, in the real directory's order and with its offsets.
+
+use std::ffi::OsStr;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use fuser::{FileAttr, FileHandle, Generation, INodeNo, ReplyDirectory, ReplyDirectoryPlus};
+use rustix::fs::{FileType, RawDir, SeekFrom};
+use rustix::io::{Errno, Result};
+
+use super::backing::{Backing, NO_FILE, kind};
+use super::nodes::{file_type, status};
+
+struct Listed<'a> {
+    name: &'a OsStr,
+    inode: u64,
+    file_type: FileType,
+    next_offset: u64,
+}
+
+/// Shows `add` the entries after `offset` until it says that the reply is full.
+fn read_from(
+    directory: &OwnedFd,
+    offset: u64,
+    room: usize,
+    mut add: impl FnMut(Listed) -> Result<bool>,
+) -> Result<()> {
+    rustix::fs::seek(directory, SeekFrom::Start(offset))?;
+    let mut buffer = vec![MaybeUninit::uninit(); room.max(4096)];
+    let mut entries = RawDir::new(directory, &mut buffer);
+    while let Some(entry) = entries.next().transpose()? {
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        if add(Listed {
+            name,
+            inode: entry.ino(),
+            file_type: entry.file_type(),
+            next_offset: entry.next_entry_cookie(),
+        })? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl Backing {
+    /// Fills `reply`, and returns the bytes used.
+    pub fn list(
+        &mut self,
+        node: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        reply: &mut ReplyDirectory,
+    ) -> Result<usize> {
+        let (directory, room) = (self.handle(node, handle)?, reply.remaining_capacity());
+        let own = status(&directory, c"")?;
+        read_from(&directory, offset, room, |entry| {
+            let known = match entry.file_type {
+                FileType::Unknown => status(&directory, entry.name)
+                    .map_or(FileType::Unknown, |found| file_type(&found)),
+                known => known,
+            };
+            let number = INodeNo(self.nodes.number_beside(&own, entry.inode));
+            Ok(reply.add(number, entry.next_offset, kind(known), entry.name))
+        })?;
+        Ok(room - reply.remaining_capacity())
+    }
+
+    /// The same with attributes. Each entry that is sent counts as a lookup.
+    pub fn list_plus(
+        &mut self,
+        node: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        timeout: Duration,
+        reply: &mut ReplyDirectoryPlus,
+    ) -> Result<usize> {
+        let (directory, room) = (self.handle(node, handle)?, reply.remaining_capacity());
+        let own = status(&directory, c"")?;
+        read_from(&directory, offset, room / 4, |Listed { name, inode, next_offset, .. }| {
+            if name == "." || name == ".." {
+                let dot =
+                    FileAttr { ino: INodeNo(self.nodes.number_beside(&own, inode)), ..NO_FILE };
+                return Ok(reply.add(dot.ino, next_offset, name, &timeout, &dot, Generation(0)));
+            }
+            let (attributes, generation) = match self.look_up((node.0, name)) {
+                Err(Errno::NOENT) => return Ok(false),
+                found => found?,
+            };
+            let is_full =
+                reply.add(attributes.ino, next_offset, name, &timeout, &attributes, generation);
+            self.nodes.forget(attributes.ino.0, is_full.into());
+            Ok(is_full)
+        })?;
+        Ok(room - reply.remaining_capacity())
+    }
+}

@@ -1,0 +1,133 @@
+//! A directory shown through a FUSE server that is slow in the way a network filesystem is.
+//!
+//! One thread does each request on the real directory as it arrives. Another sends the reply
+//! when its delay is over.
+
+mod backing;
+mod callers;
+mod listing;
+mod nodes;
+mod requests;
+
+use std::ffi::CString;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use fuser::{Config, Session, SessionACL};
+use rustix::mount::MountFlags;
+use rustix::process::{Resource, Rlimit, getegid, geteuid, getrlimit, setrlimit};
+
+use super::delay::{Delays, Timer};
+use super::{Volume, open_fuse_device};
+use crate::host::mounts;
+use crate::sys::lab::credentials;
+use crate::sys::lab::namespace::{self, Authority};
+
+/// How the mount behaves, its delays aside.
+#[derive(Clone, Copy)]
+pub struct Behaviour {
+    pub attribute_timeout: Duration,
+    /// With listings go the targets of links, and names found to be missing.
+    pub cache_listings: bool,
+    pub readdirplus: bool,
+    pub parallel_lookups: bool,
+    pub extended_attributes: bool,
+}
+
+pub struct Over {
+    directory: Arc<OwnedFd>,
+    behaviour: Behaviour,
+    delays: Delays,
+    served: Arc<AtomicU64>,
+    open_files: Rlimit,
+    connection: Option<Connection>,
+}
+
+/// What belongs to one mount. Its server ends when the kernel lets go of it.
+struct Connection {
+    device: RawFd,
+    timer: Arc<Timer>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.timer.stop();
+    }
+}
+
+impl Over {
+    pub const LABEL: &str = "over";
+
+    /// Call this before entering the lab's namespace. Paths from a directory that was opened
+    /// outside never reach the lab's own mount, where the server would wait for itself.
+    pub fn open(directory: &Path, behaviour: Behaviour, delays: Delays) -> Result<Self> {
+        let directory = Arc::new(mounts::open_directory(directory)?);
+        // We hold a descriptor for each file that any process has open on the mount.
+        let open_files = getrlimit(Resource::Nofile);
+        _ = setrlimit(Resource::Nofile, Rlimit { current: open_files.maximum, ..open_files });
+        Ok(Self {
+            directory,
+            behaviour,
+            delays,
+            served: Arc::default(),
+            open_files,
+            connection: None,
+        })
+    }
+}
+
+impl Volume for Over {
+    fn label(&self) -> &str {
+        Self::LABEL
+    }
+
+    fn mount(&mut self, path: &Path, authority: Authority) -> Result<()> {
+        let device = open_fuse_device()?;
+        let connection =
+            Connection { device: device.as_raw_fd(), timer: Timer::start(self.delays)? };
+        let server = requests::Server::new(self, connection.timer.clone(), authority)?;
+        mount_device(connection.device, path)
+            .context("cannot mount a FUSE filesystem; without root that takes Linux 4.18")?;
+        let session = Session::from_fd(server, device.into(), SessionACL::All, Config::default())?;
+        std::thread::Builder::new()
+            .name("lab-server".into())
+            .spawn(move || prepare_thread(authority).and_then(|()| session.run()))?;
+        self.connection = Some(connection);
+        Ok(())
+    }
+
+    fn served_bytes(&self) -> Option<u64> {
+        Some(self.served.load(Ordering::Relaxed))
+    }
+
+    fn prepare(&self, command: &mut Command) {
+        if let Some(connection) = &self.connection {
+            namespace::leave_server_behind(command, connection.device, self.open_files);
+        }
+    }
+
+    fn stop_delaying(&mut self) {
+        self.connection = None;
+    }
+}
+
+/// Permissions are left to the real directory, as NFS leaves them to its server.
+fn mount_device(device: RawFd, path: &Path) -> std::io::Result<()> {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let options = CString::new(format!(
+        "fd={device},rootmode=40000,user_id={user},group_id={group},allow_other"
+    ))?;
+    let flags = MountFlags::NOSUID | MountFlags::NODEV;
+    Ok(rustix::mount::mount("fswhy-lab", path, "fuse.fswhy-lab", flags, &*options)?)
+}
+
+fn prepare_thread(authority: Authority) -> std::io::Result<()> {
+    // The kernel has applied the caller's umask already.
+    namespace::clear_thread_umask()?;
+    if authority == Authority::Root { Ok(()) } else { credentials::drop_capabilities() }
+}

@@ -1,0 +1,183 @@
+//! The server: do the work now, and reply when it has been paid for.
+
+mod dispatch;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use fuser::{
+    FileHandle, INodeNo, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyDirectoryPlus,
+    ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr, Request,
+};
+use rustix::io::{Errno, Result};
+
+use super::backing::{Backing, Entry};
+use super::{Behaviour, Over};
+use crate::lab::delay::{Cost, Delays, Timer};
+use crate::lab::path_of;
+use crate::sys::lab::namespace::Authority;
+
+pub struct Server {
+    backing: Mutex<Backing>,
+    behaviour: Behaviour,
+    delays: Delays,
+    timer: Arc<Timer>,
+    served: Arc<AtomicU64>,
+}
+
+/// fuser's replies share this method, but no trait.
+trait Reply: Send + Sized + 'static {
+    fn fail(self, error: Errno);
+}
+
+macro_rules! replies {
+    ($($reply:ty),*) => {
+        $(impl Reply for $reply {
+            fn fail(self, error: Errno) {
+                self.error(fuser::Errno::from_i32(error.raw_os_error()));
+            }
+        })*
+    };
+}
+replies!(ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty);
+replies!(ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr);
+
+impl Server {
+    pub fn new(over: &Over, timer: Arc<Timer>, authority: Authority) -> Result<Self> {
+        let backing = Mutex::new(Backing::new(over.directory.clone(), authority)?);
+        Ok(Self {
+            backing,
+            behaviour: over.behaviour,
+            delays: over.delays,
+            timer,
+            served: over.served.clone(),
+        })
+    }
+
+    fn backing(&self) -> MutexGuard<'_, Backing> {
+        self.backing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Does `work`, which says what it costs, and has `send` deliver the result.
+    fn serve_priced<R: Reply, T: Send + 'static>(
+        &self,
+        request: &Request,
+        mut reply: R,
+        work: impl FnOnce(&mut Backing, &mut R) -> Result<(T, Cost)>,
+        send: impl FnOnce(R, T) + Send + 'static,
+    ) {
+        let (arrived, mut backing) = (Instant::now(), self.backing());
+        let outcome =
+            backing.callers.act_for(request).and_then(|()| work(&mut backing, &mut reply));
+        match outcome {
+            Ok((result, cost)) => self.timer.after(arrived, cost, move || send(reply, result)),
+            Err(error) => self.timer.after(arrived, Cost::RoundTrip, move || reply.fail(error)),
+        }
+    }
+
+    /// The same for one round trip.
+    fn serve<R: Reply, T: Send + 'static>(
+        &self,
+        request: &Request,
+        reply: R,
+        work: impl FnOnce(&mut Backing) -> Result<T>,
+        send: impl FnOnce(R, T) + Send + 'static,
+    ) {
+        self.serve_priced(request, reply, |backing, _| Ok((work(backing)?, Cost::RoundTrip)), send);
+    }
+
+    fn serve_empty(
+        &self,
+        request: &Request,
+        reply: ReplyEmpty,
+        work: impl FnOnce(&mut Backing) -> Result<()>,
+    ) {
+        self.serve(request, reply, work, |reply, ()| reply.ok());
+    }
+
+    fn serve_entry(
+        &self,
+        request: &Request,
+        reply: ReplyEntry,
+        work: impl FnOnce(&mut Backing) -> Result<Entry>,
+    ) {
+        let timeout = self.behaviour.attribute_timeout;
+        self.serve(request, reply, work, move |reply, (attributes, generation)| {
+            reply.entry(&timeout, &attributes, generation);
+        });
+    }
+
+    /// `work` fills the reply and says with how many bytes. FUSE learns of a listing's end from
+    /// an empty reply, where a network protocol has a flag, so that one is free.
+    fn serve_listing<R: Reply>(
+        &self,
+        request: &Request,
+        reply: R,
+        work: impl FnOnce(&mut Backing, &mut R) -> Result<usize>,
+        send: fn(R),
+    ) {
+        let priced = |bytes| ((), if bytes == 0 { Cost::Nothing } else { self.sending(bytes) });
+        self.serve_priced(
+            request,
+            reply,
+            |backing, reply| work(backing, reply).map(priced),
+            move |reply, ()| send(reply),
+        );
+    }
+
+    /// Serves a request on extended attributes. After one `ENOSYS` the kernel asks no more.
+    fn serve_extended<R: Reply, T: Send + 'static>(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        reply: R,
+        work: impl FnOnce(&std::path::Path) -> Result<T>,
+        send: impl FnOnce(R, T) + Send + 'static,
+    ) {
+        if !self.behaviour.extended_attributes {
+            return reply.fail(Errno::NOSYS);
+        }
+        self.serve(
+            request,
+            reply,
+            |backing| backing.file(node).and_then(|file| work(&path_of(&file))),
+            send,
+        );
+    }
+
+    /// `read` fills a buffer of `size` bytes, or with none says how many it would need.
+    fn serve_extended_value(
+        &self,
+        request: &Request,
+        (node, size): (INodeNo, u32),
+        reply: ReplyXattr,
+        read: impl FnOnce(&std::path::Path, &mut [u8]) -> Result<usize>,
+    ) {
+        let mut value = vec![0; size as usize];
+        let work = |path: &std::path::Path| Ok((read(path, &mut value)?, value));
+        self.serve_extended(request, node, reply, work, move |reply, (length, value)| {
+            if size == 0 { reply.size(length as u32) } else { reply.data(&value[..length]) }
+        });
+    }
+
+    /// A real flush, on a thread of its own so that other requests go on.
+    fn serve_flush(&self, node: INodeNo, handle: FileHandle, only_data: bool, reply: ReplyEmpty) {
+        let (arrived, timer, file) =
+            (Instant::now(), self.timer.clone(), self.backing().handle(node, handle));
+        // If no thread can be had, the dropped reply says EIO.
+        _ = std::thread::Builder::new().spawn(move || {
+            let flushed =
+                file.and_then(if only_data { rustix::fs::fdatasync } else { rustix::fs::fsync });
+            timer.after(arrived, Cost::Flush, move || match flushed {
+                Ok(()) => reply.ok(),
+                Err(error) => reply.fail(error),
+            });
+        });
+    }
+
+    fn sending(&self, bytes: usize) -> Cost {
+        self.served.fetch_add(bytes as u64, Ordering::Relaxed);
+        Cost::Transfer(bytes)
+    }
+}

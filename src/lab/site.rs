@@ -1,0 +1,77 @@
+//! The private mount namespace, and the one empty directory that a lab makes outside it.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+use rustix::mount::{MountFlags, UnmountFlags};
+
+use crate::results::ByteString;
+use crate::sys::child;
+use crate::sys::lab::namespace::{self, Authority};
+
+const FORBIDDEN: &str = "this machine does not let you make a private mount namespace; run as root, or \
+    allow user namespaces (the sysctls user.max_user_namespaces, kernel.unprivileged_userns_clone and \
+    kernel.apparmor_restrict_unprivileged_userns; a container's seccomp profile)";
+
+pub struct Site {
+    base: Base,
+    pub(super) authority: Authority,
+}
+
+impl Site {
+    /// Moves this process into the lab for good. Call it before starting any thread.
+    pub fn enter() -> Result<Self> {
+        let base = Base::make()?;
+        let authority = namespace::enter().context(FORBIDDEN)?;
+        let flags = MountFlags::NOSUID | MountFlags::NODEV;
+        rustix::mount::mount("fswhy-lab", &base.path, "tmpfs", flags, c"mode=755")
+            .context(FORBIDDEN)?;
+        Ok(Self { base, authority })
+    }
+
+    /// A small directory in memory that only the lab and its commands see.
+    pub fn directory(&self) -> &Path {
+        &self.base.path
+    }
+}
+
+struct Base {
+    path: PathBuf,
+    janitor: Option<Child>,
+}
+
+impl Base {
+    fn make() -> Result<Self> {
+        let parent = std::env::temp_dir();
+        let made = parent
+            .canonicalize()
+            .and_then(|parent| tempfile::TempDir::with_prefix_in("fswhy-lab-", parent));
+        let advice =
+            || format!("cannot make a mount point in {}; set TMPDIR", ByteString::from(&parent));
+        let path = made.with_context(advice)?.keep();
+        Ok(Self { janitor: janitor(&path).spawn().ok(), path })
+    }
+}
+
+/// Removes `path` if we are killed. From outside the namespace, that also detaches all that is
+/// mounted on it inside.
+fn janitor(path: &Path) -> Command {
+    let script = "read -r _ || rmdir -- \"$0\"";
+    let mut command = child::command(&["/bin/sh".into(), "-c".into(), script.into(), path.into()]);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.current_dir("/").process_group(0);
+    command
+}
+
+impl Drop for Base {
+    fn drop(&mut self) {
+        _ = rustix::mount::unmount(&self.path, UnmountFlags::DETACH);
+        _ = std::fs::remove_dir(&self.path);
+        if let Some(janitor) = &mut self.janitor {
+            _ = janitor.kill();
+            _ = janitor.wait();
+        }
+    }
+}

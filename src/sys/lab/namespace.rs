@@ -1,0 +1,68 @@
+//! A mount namespace of our own, and what a child must not take into it.
+
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::{fs, io};
+
+use rustix::io::Errno;
+use rustix::mount::{MountPropagationFlags, mount_change};
+use rustix::process::{Resource, Rlimit, getegid, geteuid, setrlimit};
+use rustix::thread::UnshareFlags;
+
+/// Whose authority the namespace was made on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Authority {
+    Root,
+    /// A user namespace, in which only this user and group exist.
+    User {
+        user: u32,
+        group: u32,
+    },
+}
+
+/// Moves us into a mount namespace whose mounts nobody else sees. An ordinary user's process must
+/// have only one thread.
+pub fn enter() -> io::Result<Authority> {
+    let authority = match unshare(UnshareFlags::NEWNS) {
+        Err(Errno::PERM) => enter_as_user()?,
+        entered => entered.map(|()| Authority::Root)?,
+    };
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    Ok(authority)
+}
+
+fn enter_as_user() -> io::Result<Authority> {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS)?;
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    Ok(Authority::User { user, group })
+}
+
+/// Clears the umask of this thread and of those it starts. The rest of the process keeps its own.
+pub fn clear_thread_umask() -> io::Result<()> {
+    unshare(UnshareFlags::FS)?;
+    rustix::process::umask(rustix::fs::Mode::empty());
+    Ok(())
+}
+
+#[allow(unsafe_code)]
+fn unshare(namespaces: UnshareFlags) -> Result<(), Errno> {
+    // SAFETY: only unsharing the descriptor table is unsafe, and no caller asks for that.
+    unsafe { rustix::thread::unshare_unsafe(namespaces) }
+}
+
+/// Gives the child its limit on open files back, and closes the FUSE `device` before `exec`. A
+/// program on that mount would otherwise hold it open while it waits for us, for ever if we die.
+#[allow(unsafe_code)]
+pub fn leave_server_behind(command: &mut Command, device: RawFd, open_files: Rlimit) {
+    let prepare = move || {
+        // SAFETY: this is the child's copy, which `exec` is about to close.
+        unsafe { libc::close(device) };
+        Ok(setrlimit(Resource::Nofile, open_files)?)
+    };
+    // SAFETY: the closure makes two system calls and allocates nothing.
+    unsafe { command.pre_exec(prepare) };
+}
