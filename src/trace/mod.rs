@@ -1,1 +1,103 @@
-//! eBPF, ptrace and sampling, feeding one aggregate.
+//! Watches a command's system calls. Two back ends, eBPF and ptrace, feed one `Recording`: a
+//! `Ledger` of every call by number, and `Places`, the filesystem calls by path. Sampling of the
+//! kernel runs beside either.
+
+mod ebpf;
+mod ledger;
+mod places;
+mod process;
+mod ptrace;
+mod recording;
+mod sampling;
+mod shapes;
+
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::results::{Profile, Warning, refuse};
+
+/// How often buffers are emptied and the end is looked for.
+const TICK: Duration = Duration::from_millis(10);
+
+/// What watches the calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Backend {
+    /// eBPF where it is allowed, otherwise ptrace
+    #[default]
+    Auto,
+    /// Cheap; needs root, or CAP_BPF and CAP_PERFMON
+    Ebpf,
+    /// Needs no privilege; slows every call
+    Ptrace,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub backend: Backend,
+    /// Take the path of every call, however quick.
+    pub all_paths: bool,
+    /// Sample the kernel.
+    pub kernel: bool,
+    /// Count the calls of its hottest functions.
+    pub count_calls: bool,
+}
+
+/// What to profile.
+pub enum Subject {
+    /// A command to start, until it ends.
+    Command(Box<Command>),
+    /// A running process and its descendants, until it ends, time is up or we are signalled.
+    Process { pid: i32, duration: Option<Duration> },
+}
+
+pub struct Traced {
+    pub profile: Profile,
+    /// The status of a command that we started.
+    pub status: Option<ExitStatus>,
+    /// What a reader should know before trusting the figures.
+    pub warnings: Vec<Warning>,
+}
+
+pub fn trace(subject: Subject, options: Options) -> Result<Traced> {
+    let (command, pid) = match &subject {
+        Subject::Command(command) => {
+            let words = std::iter::once(command.get_program()).chain(command.get_args());
+            (words.map(Into::into).collect(), None)
+        }
+        Subject::Process { pid, .. } => (process::command_line(*pid)?, Some(*pid as u32)),
+    };
+    let tracer = load_ebpf(options)?;
+    let mut sampler = options.kernel.then(|| sampling::Sampler::new(&subject)).transpose()?;
+    let (recording, no_ebpf) = match tracer {
+        Ok(tracer) => (tracer.run(subject, &mut sampler)?, None),
+        Err(reason) => (ptrace::run(subject, &mut sampler)?, reason),
+    };
+    let mut traced = recording.finish(sampler, no_ebpf);
+    traced.profile.command = command;
+    traced.profile.pid = pid;
+    Ok(traced)
+}
+
+/// The eBPF back end or, if ptrace is to serve, why eBPF could not.
+fn load_ebpf(options: Options) -> Result<Result<ebpf::Tracer, Option<anyhow::Error>>> {
+    let load = || ebpf::Tracer::load(options);
+    Ok(match (options.backend, options.count_calls) {
+        (Backend::Ptrace, true) => refuse!("--count-calls needs eBPF; leave out --backend ptrace"),
+        (Backend::Ptrace, false) => Err(None),
+        (_, true) => Ok(load().context("cannot count calls without eBPF")?),
+        (Backend::Ebpf, _) => Ok(load().context("cannot use eBPF (try --backend ptrace)")?),
+        (Backend::Auto, _) => load().map_err(Some),
+    })
+}
+
+/// The clock that the BPF programs read too.
+fn now_ns() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+fn seconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e9
+}

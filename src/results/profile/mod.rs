@@ -42,6 +42,9 @@ pub struct Profile {
     /// An estimate of the time that tracing added to the threads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overhead_seconds: Option<f64>,
+    /// An estimate of the part of that cost which each call's time includes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_inflation_ns: Option<u64>,
     /// Calls, paths and samples that the tracer missed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost_events: Option<u64>,

@@ -33,6 +33,9 @@ pub struct Place {
     /// For a directory, the times that it was listed to its end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listings: Option<u64>,
+    /// Whether some of these figures were scaled up from a sample.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
 }
 
 /// The calls on one mount.
@@ -110,5 +113,10 @@ impl Place {
     /// Its calls of one kind.
     pub fn of_kind(&self, kind: CallKind) -> Tally {
         self.by_kind.get(&kind).copied().unwrap_or_default()
+    }
+
+    /// All its calls.
+    pub fn total(&self) -> Tally {
+        Tally { calls: self.calls, errors: self.errors, seconds: self.seconds }
     }
 }

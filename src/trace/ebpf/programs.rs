@@ -1,0 +1,150 @@
+//! The BPF object, loaded. Everything in the kernel goes when our descriptors close.
+
+use std::io;
+
+use anyhow::{Context, Result, ensure};
+use aya::maps::{Array, Map, MapData, PerCpuArray, PerCpuHashMap, RingBuf};
+use aya::programs::{BtfTracePoint, FEntry, Iter, Program};
+use aya::{Btf, Ebpf, EbpfLoader, VerifierLogLevel};
+use rustix::thread::CapabilitySet;
+
+use super::layout::{self, Control, RowWords, Totals, TotalsWords};
+use crate::results::PathSampling;
+use crate::trace::ledger::Row;
+use crate::trace::process;
+
+static OBJECT: &[u8] = aya::include_bytes_aligned!("../bpf/profile.bpf.o");
+
+/// Quick calls that give their path on each processor before sampling begins.
+const EXACT_CALLS: u64 = 4096;
+
+pub struct Programs {
+    object: Ebpf,
+    kernel_types: Btf,
+    controls: Array<MapData, u64>,
+}
+
+impl Programs {
+    pub fn load(sampling: PathSampling) -> Result<Self> {
+        ensure!(is_allowed(), "it needs root, or CAP_BPF and CAP_PERFMON");
+        let pid_namespace = process::namespace("/proc/self/ns/pid").context("it needs /proc")?;
+        let arm64 = cfg!(target_arch = "aarch64").into();
+        let settings = [arm64, pid_namespace, sampling.exact_from_ns, EXACT_CALLS, sampling.one_in];
+        // The loader parses the kernel's types for itself, which takes as long as all the rest.
+        let kernel_types = std::thread::Builder::new().spawn(Btf::from_sys_fs)?;
+        let object = EbpfLoader::new()
+            .allow_unsupported_maps()
+            .verifier_log_level(VerifierLogLevel::DISABLE)
+            .override_global("settings", &settings, true)
+            .override_global("shapes", &layout::shape_table()[..], true)
+            .load(OBJECT);
+        let kernel_types = kernel_types.join().ok().and_then(Result::ok);
+        let kernel_types = kernel_types.context("it needs a kernel with BTF")?;
+        let mut object = object.map_err(refusal)?;
+        let controls = object.take_map("controls").context("no controls")?.try_into()?;
+        Ok(Self { object, kernel_types, controls })
+    }
+
+    pub fn attach(&mut self, tracepoint: &str) -> Result<()> {
+        let program: &mut BtfTracePoint = program(&mut self.object, tracepoint)?.try_into()?;
+        program.load(tracepoint, &self.kernel_types).map_err(refusal)?;
+        program.attach().map(drop).map_err(refusal)
+    }
+
+    /// Runs a program once for every thread in our PID namespace.
+    pub fn visit_threads(&mut self, name: &str) -> Result<()> {
+        let program: &mut Iter = program(&mut self.object, name)?.try_into()?;
+        program.load("task", &self.kernel_types).map_err(refusal)?;
+        let link = program.attach()?;
+        io::copy(&mut program.take_link(link)?.into_file()?, &mut io::sink())?;
+        Ok(())
+    }
+
+    /// Starts counting the calls of a kernel function. Many cannot be counted.
+    pub fn count(&mut self, slot: u32, function: &str) -> Result<()> {
+        let program: &mut FEntry =
+            program(&mut self.object, &format!("count_{slot}"))?.try_into()?;
+        program.load(function, &self.kernel_types)?;
+        if let Err(error) = program.attach() {
+            program.unload()?;
+            return Err(error.into());
+        }
+        Ok(())
+    }
+
+    pub fn counted(&self, slot: u32) -> Result<u64> {
+        let calls: PerCpuArray<_, u64> = self.map("function_calls")?.try_into()?;
+        Ok(calls.get(&slot, 0)?.iter().sum())
+    }
+
+    pub fn set(&mut self, control: Control, value: u64) -> Result<()> {
+        Ok(self.controls.set(control as u32, value, 0)?)
+    }
+
+    pub fn get(&self, control: Control) -> Result<u64> {
+        Ok(self.controls.get(&(control as u32), 0)?)
+    }
+
+    pub fn take_events(&mut self) -> Result<RingBuf<MapData>> {
+        Ok(self.object.take_map("events").context("no events")?.try_into()?)
+    }
+
+    pub fn totals(&self) -> Result<Totals> {
+        let totals: PerCpuArray<_, TotalsWords> = self.map("totals")?.try_into()?;
+        Ok(Totals::over(&totals.get(&0, 0)?))
+    }
+
+    /// Each row with its packed key, summed over processors.
+    pub fn rows(&self) -> Result<Vec<(u32, Row)>> {
+        let rows: PerCpuHashMap<_, u32, RowWords> = self.map("rows")?.try_into()?;
+        let sum = |entry: Result<(u32, aya::maps::PerCpuValues<RowWords>), _>| {
+            let (key, processors) = entry?;
+            let mut row = Row::default();
+            processors.iter().for_each(|words| row.merge(&layout::row(words)));
+            Ok((key, row))
+        };
+        rows.iter().map(sum).collect()
+    }
+
+    /// Runs that the kernel skipped because the program was preempted on that processor.
+    pub fn skipped_runs(&self) -> u64 {
+        use std::os::fd::{AsFd, AsRawFd};
+        let skipped = |name| {
+            let fd = self.object.program(name)?.fd().ok()?.as_fd().as_raw_fd();
+            let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{fd}")).ok()?;
+            let misses = info.lines().find_map(|line| line.strip_prefix("recursion_misses:"))?;
+            misses.trim().parse::<u64>().ok()
+        };
+        super::TRACEPOINTS.into_iter().filter_map(skipped).sum()
+    }
+
+    fn map(&self, name: &str) -> Result<&Map> {
+        self.object.map(name).with_context(|| format!("no map {name}"))
+    }
+}
+
+fn program<'a>(object: &'a mut Ebpf, name: &str) -> Result<&'a mut Program> {
+    object.program_mut(name).with_context(|| format!("no program {name}"))
+}
+
+fn is_allowed() -> bool {
+    let held = rustix::thread::capabilities(None).map(|sets| sets.effective);
+    held.is_ok_and(|held| {
+        held.contains(CapabilitySet::SYS_ADMIN)
+            || held.contains(CapabilitySet::BPF | CapabilitySet::PERFMON)
+    })
+}
+
+/// Says what the kernel's refusal means, without the verifier's log.
+fn refusal(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    let error = error.into();
+    let cause = error.root_cause();
+    if cause.downcast_ref::<io::Error>().and_then(io::Error::raw_os_error) == Some(libc::EPERM) {
+        anyhow::anyhow!(
+            "it needs CAP_BPF and CAP_PERFMON outside any user namespace, and no seccomp filter \
+             or lockdown that forbids it"
+        )
+    } else {
+        anyhow::anyhow!("the kernel refused the programs, which need Linux 5.15 or later: {cause}")
+    }
+}

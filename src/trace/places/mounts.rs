@@ -1,0 +1,120 @@
+//! Which mount a path is on, in the mount namespace of the thread that used it.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::names;
+use crate::host::mounts::{self, Mount};
+use crate::results::{Place, Tally};
+use crate::trace::{now_ns, process};
+
+/// Mounts may come from outside, as an automounter's do.
+const STALE_NS: u64 = 250_000_000;
+const MOST_NAMESPACES: usize = 64;
+
+/// An index into [`Mounts::seen`].
+pub type MountIndex = u32;
+
+pub struct Seen {
+    pub mount: Mount,
+    /// Whether we see it ourselves, and so can look at its files.
+    pub is_visible: bool,
+    pub calls: Place,
+    /// The part of `calls` that was scaled up from samples.
+    pub scaled: Tally,
+}
+
+#[derive(Default)]
+struct Table {
+    points: HashMap<Vec<u8>, Mount>,
+    /// Of the points that were used.
+    indexes: HashMap<Vec<u8>, MountIndex>,
+    read_ns: u64,
+}
+
+pub struct Mounts {
+    pub seen: Vec<Seen>,
+    ours: u64,
+    tables: HashMap<u64, Table>,
+}
+
+impl Default for Mounts {
+    fn default() -> Self {
+        let ours = process::namespace("/proc/thread-self/ns/mnt").unwrap_or(0);
+        Self { seen: Vec::new(), ours, tables: HashMap::new() }
+    }
+}
+
+impl Mounts {
+    /// Has the tables read again before their next use.
+    pub fn changed(&mut self) {
+        self.tables.values_mut().for_each(|table| table.read_ns = 0);
+    }
+
+    pub fn find_ours(&mut self, path: &[u8]) -> Option<MountIndex> {
+        self.find(path, self.ours, 0, now_ns())
+    }
+
+    /// The mount with the longest point that `path` lies under.
+    pub fn find(
+        &mut self,
+        path: &[u8],
+        namespace: u64,
+        thread: i32,
+        at_ns: u64,
+    ) -> Option<MountIndex> {
+        let known = self.tables.get(&namespace);
+        if known.is_none_or(|table| at_ns > table.read_ns + STALE_NS) {
+            self.read(namespace, thread);
+        }
+        let table = self.tables.get_mut(&namespace)?;
+        let mut ancestors = std::iter::successors(Some(path), |path| names::parent(path));
+        let (point, mount) = ancestors.find_map(|path| table.points.get_key_value(path))?;
+        if let Some(index) = table.indexes.get(point) {
+            return Some(*index);
+        }
+        let same =
+            |seen: &Seen| seen.mount.device == mount.device && seen.mount.point == mount.point;
+        let index = self.seen.iter().position(same).unwrap_or_else(|| {
+            self.seen.push(Seen {
+                mount: mount.clone(),
+                is_visible: false,
+                calls: Place::default(),
+                scaled: Tally::default(),
+            });
+            self.seen.len() - 1
+        });
+        self.seen[index].is_visible |= namespace == self.ours;
+        table.indexes.insert(point.clone(), index as MountIndex);
+        Some(index as MountIndex)
+    }
+
+    /// A namespace whose thread has gone keeps its last table or, having none, is taken for ours.
+    fn read(&mut self, namespace: u64, thread: i32) {
+        if self.tables.len() >= MOST_NAMESPACES {
+            self.tables.clear();
+        }
+        let table = self.tables.entry(namespace).or_default();
+        let ours = || mounts::table().ok();
+        let fresh = if namespace == self.ours { ours() } else { table_of(thread, namespace) };
+        if let Some(fresh) = fresh.or_else(|| table.points.is_empty().then(ours)?) {
+            let by_point = |mount: Mount| (mount.point.as_os_str().as_bytes().to_vec(), mount);
+            *table =
+                Table { points: fresh.into_iter().map(by_point).collect(), ..Table::default() };
+        }
+        table.read_ns = now_ns();
+    }
+}
+
+fn table_of(thread: i32, namespace: u64) -> Option<Vec<Mount>> {
+    let directory = process::directory(thread)?;
+    let mut table = mounts::parse(&std::fs::read(directory.join("mountinfo")).ok()?);
+    // Its points are told from the thread's root, and our paths from the namespace's.
+    let root = std::fs::read_link(directory.join("root")).ok()?;
+    for mount in &mut table {
+        let below = mount.point.strip_prefix("/").unwrap_or(Path::new(""));
+        mount.point = root.components().chain(below.components()).collect();
+    }
+    (process::namespace(directory.join("ns/mnt")) == Some(namespace)).then_some(table)
+}

@@ -1,0 +1,110 @@
+//! What a tracee's descriptors refer to, read from /proc and kept until a call changes them.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+use std::rc::Rc;
+
+use rustix::fs::{AtFlags, CWD, FileType, StatxFlags};
+
+use crate::trace::process;
+
+/// Stands for the root directory, as `AT_FDCWD` does for the working directory.
+pub const ROOT: i32 = i32::MIN;
+const MEMORY_DEVICES: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nature {
+    File,
+    Fifo,
+    /// A socket, a terminal, a device or an event.
+    Stream,
+    /// `/dev/null` and its kin, or a descriptor that is not open.
+    Inert,
+}
+
+pub struct File {
+    pub nature: Nature,
+    pub path: Option<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Files {
+    /// By descriptor and then by thread, since a close may concern every thread.
+    open: HashMap<i32, HashMap<i32, Rc<File>>>,
+    mount_namespaces: HashMap<i32, u64>,
+}
+
+impl Files {
+    pub fn get(&mut self, thread: i32, descriptor: i32) -> Rc<File> {
+        if let Some(file) = self.open.get(&descriptor).and_then(|threads| threads.get(&thread)) {
+            return file.clone();
+        }
+        let Some(file) = describe(thread, descriptor).map(Rc::new) else {
+            return Rc::new(File { nature: Nature::Inert, path: None });
+        };
+        self.open.entry(descriptor).or_default().insert(thread, file.clone());
+        file
+    }
+
+    pub fn mount_namespace(&mut self, thread: i32) -> u64 {
+        let read = || process::namespace(process::directory(thread)?.join("ns/mnt"));
+        *self.mount_namespaces.entry(thread).or_insert_with(|| read().unwrap_or(0))
+    }
+
+    /// Forgets what a call may have changed.
+    pub fn note(&mut self, call: &str, arguments: &[u64; 4]) {
+        match call {
+            "close" => self.forget(arguments[0] as i32),
+            "dup2" | "dup3" => self.forget(arguments[1] as i32),
+            "chdir" | "fchdir" => self.forget(libc::AT_FDCWD),
+            "rename" | "renameat" | "renameat2" => self.open.retain(|key, _| *key == ROOT),
+            "close_range" | "io_uring_enter" | "execve" | "execveat" | "chroot" | "pivot_root"
+            | "setns" | "unshare" => self.forget_all(),
+            _ => {}
+        }
+    }
+
+    pub fn forget_all(&mut self) {
+        *self = Self::default();
+    }
+
+    fn forget(&mut self, descriptor: i32) {
+        self.open.remove(&descriptor);
+    }
+}
+
+fn describe(thread: i32, descriptor: i32) -> Option<File> {
+    let link = process::directory(thread)?.join(match descriptor {
+        ROOT => "root".into(),
+        libc::AT_FDCWD => "cwd".into(),
+        _ => format!("fd/{descriptor}"),
+    });
+    let target = match std::fs::read_link(&link) {
+        Ok(target) => target.into_os_string().into_vec(),
+        Err(error) if error.raw_os_error() == Some(libc::ENAMETOOLONG) => {
+            return Some(File { nature: nature(&link), path: None });
+        }
+        Err(_) => return None,
+    };
+    if !target.starts_with(b"/") {
+        let nature = if target.starts_with(b"pipe:") { Nature::Fifo } else { Nature::Stream };
+        return Some(File { nature, path: None });
+    }
+    let path = target.strip_suffix(b" (deleted)").unwrap_or(&target);
+    let path = (!path.starts_with(b"/memfd:")).then(|| path.to_vec());
+    Some(File { nature: if descriptor < 0 { Nature::File } else { nature(&link) }, path })
+}
+
+/// From the cached inode, so that no server is asked.
+fn nature(link: &Path) -> Nature {
+    let Ok(stat) = rustix::fs::statx(CWD, link, AtFlags::STATX_DONT_SYNC, StatxFlags::TYPE) else {
+        return Nature::File;
+    };
+    match FileType::from_raw_mode(stat.stx_mode.into()) {
+        FileType::CharacterDevice if stat.stx_rdev_major == MEMORY_DEVICES => Nature::Inert,
+        FileType::CharacterDevice | FileType::Socket => Nature::Stream,
+        FileType::Fifo => Nature::Fifo,
+        _ => Nature::File,
+    }
+}

@@ -1,0 +1,104 @@
+//! What a back end has seen, and the profile that follows from it.
+
+use std::process::ExitStatus;
+
+use super::ledger::Ledger;
+use super::places::Places;
+use super::sampling::Sampler;
+use super::{Traced, seconds};
+use crate::results::{Profile, TimeSplit, Warning, units};
+use crate::sys::child;
+use crate::sys::trace::wait::Usage;
+
+#[derive(Default)]
+pub struct Recording {
+    pub backend: &'static str,
+    pub ledger: Ledger,
+    pub places: Places,
+    pub started_ns: u64,
+    pub ended_ns: u64,
+    pub threads: u64,
+    pub thread_ns: u64,
+    pub entries: u64,
+    pub lost: u64,
+    /// The time that tracing added to the threads.
+    pub overhead_ns: u64,
+    /// The part of it that lies inside each call's measured time.
+    pub inflation_ns: u64,
+    pub usage: Option<Usage>,
+    pub status: Option<ExitStatus>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Recording {
+    pub fn warn(&mut self, id: &str, message: String) {
+        self.warnings.push(Warning { id: id.into(), message });
+    }
+
+    pub fn finish(mut self, sampler: Option<Sampler>, no_ebpf: Option<anyhow::Error>) -> Traced {
+        let wall_seconds = seconds(self.ended_ns.saturating_sub(self.started_ns));
+        let mut profile = Profile {
+            backend: self.backend.into(),
+            exit_code: self.status.map(child::exit_code),
+            wall_seconds: Some(wall_seconds),
+            threads: Some(self.threads),
+            thread_seconds: Some(seconds(self.thread_ns)),
+            overhead_seconds: Some(seconds(self.overhead_ns.min(self.thread_ns))),
+            call_inflation_ns: Some(self.inflation_ns),
+            lost_events: Some(self.lost + sampler.as_ref().map_or(0, Sampler::lost)),
+            syscalls: self.ledger.syscalls(),
+            entries_listed: Some(self.entries),
+            ..Profile::default()
+        };
+        profile.time = self.usage.map(|usage| split(&profile, usage));
+        if let Some(sampler) = sampler {
+            self.warnings.extend(sampler.warning());
+            profile.kernel = Some(sampler.finish(wall_seconds, self.ended_ns));
+        }
+        self.add_warnings(&profile, no_ebpf);
+        self.places.finish(&mut profile, self.started_ns);
+        Traced { profile, status: self.status, warnings: self.warnings }
+    }
+
+    fn add_warnings(&mut self, profile: &Profile, no_ebpf: Option<anyhow::Error>) {
+        if self.backend == "ptrace" {
+            let inflation = units::nanoseconds(self.inflation_ns);
+            let why = no_ebpf.map(|why| format!(" eBPF would avoid that, but {why:#}."));
+            let message = format!("ptrace adds about {inflation} to the time of every call.");
+            self.warn("ptrace-distortion", message + &why.unwrap_or_default());
+        }
+        if let Some(lost) = profile.lost_events.filter(|lost| *lost > 0) {
+            let lost = units::count(lost);
+            self.warn(
+                "lost-events",
+                format!("{lost} events were lost, so figures may be too low."),
+            );
+        }
+        let has = |prefix| profile.syscalls.iter().any(|call| call.name.starts_with(prefix));
+        if has("io_uring_") {
+            let message = "The command uses io_uring, whose operations are not system calls: \
+                their time shows only as io_uring_enter or as waiting, without paths.";
+            self.warn("io-uring", message.into());
+        }
+        if has("compat_") {
+            let message = "A 32-bit program ran. Its calls are counted by number, as compat_N, \
+                and none of them as filesystem time.";
+            self.warn("32-bit-calls", message.into());
+        }
+    }
+}
+
+fn split(profile: &Profile, usage: Usage) -> TimeSplit {
+    let lifetimes = profile.thread_seconds.unwrap_or(0.0);
+    let in_calls: f64 = profile.syscalls.iter().map(|call| call.seconds).sum();
+    // The kernel also charges the moments before exec and after exit, which are not profiled.
+    let charged = usage.user_seconds + usage.kernel_seconds;
+    let scale = if charged > lifetimes { lifetimes / charged } else { 1.0 };
+    TimeSplit {
+        user_seconds: usage.user_seconds * scale,
+        kernel_seconds: usage.kernel_seconds * scale,
+        waiting_seconds: (lifetimes - charged).max(0.0),
+        unattributed_seconds: (lifetimes - in_calls - usage.user_seconds).max(0.0),
+        major_faults: usage.major_faults,
+    }
+}

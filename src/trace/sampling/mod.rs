@@ -1,0 +1,244 @@
+//! A flat profile of the kernel, by sampling the command's threads while they are on a processor.
+
+mod subsystems;
+mod symbols;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io;
+
+use anyhow::{Context, Result, anyhow};
+
+use self::symbols::{Function, Symbols};
+use super::{Subject, now_ns, process, seconds};
+use crate::results::{KernelFunction, KernelProfile, Stack, Subsystem, Warning};
+use crate::sys::trace::perf::{self, Record, Ring, Sampled};
+
+/// About 4,000 a second, and out of step with the timer tick.
+const PERIOD_NS: u64 = 251_000;
+/// Past this, a new stack is cut to its innermost function.
+const MOST_STACKS: usize = 20_000;
+/// With fewer samples, the hottest functions are chance.
+const SAMPLES_BEFORE_COUNTING: u64 = 200;
+const MOST_COUNT_ATTEMPTS: usize = 32;
+
+const USER: &str = "[user]";
+const IDLE: &str = "[idle]";
+
+/// A function whose calls are being counted.
+struct Count {
+    function: Function,
+    began_ns: u64,
+    samples_before: u64,
+}
+
+pub struct Sampler {
+    symbols: Symbols,
+    rings: Vec<Ring>,
+    /// Samples by stack, the innermost function first. The empty stack is user mode.
+    stacks: HashMap<Vec<Function>, u64>,
+    lost: u64,
+    offered: HashSet<Function>,
+    counts: Vec<Count>,
+    /// The calls of each of `counts`, if counting was asked for.
+    calls: Option<Vec<u64>>,
+}
+
+impl Sampler {
+    /// For a command, the calling thread must be the one that starts it.
+    pub fn new(subject: &Subject) -> Result<Self> {
+        // Tried first, since a refusal to sample explains hidden symbols too.
+        let processors = aya::util::online_cpus().map_err(|(_, error)| error)?;
+        perf::open(Sampled::NextChild, processors[0], PERIOD_NS).map_err(refusal)?;
+        let symbols = Symbols::read()?;
+        let sampled = match subject {
+            Subject::Command(_) => vec![Sampled::NextChild],
+            Subject::Process { pid, .. } => {
+                process::threads(*pid).into_iter().map(Sampled::Thread).collect()
+            }
+        };
+        let rings = processors.iter().filter_map(|cpu| ring(&sampled, *cpu).transpose());
+        Ok(Self {
+            symbols,
+            rings: rings.collect::<Result<_>>()?,
+            stacks: HashMap::new(),
+            lost: 0,
+            offered: HashSet::new(),
+            counts: Vec::new(),
+            calls: None,
+        })
+    }
+
+    pub fn drain(&mut self) {
+        for ring in &mut self.rings {
+            ring.drain(|record| match record {
+                Record::Lost(samples) => self.lost += samples,
+                Record::Sample(addresses) => {
+                    // A return address may lie just past the end of its function.
+                    let function = |(depth, at): (usize, &u64)| {
+                        self.symbols.at(at.saturating_sub((depth > 0).into()))
+                    };
+                    let mut stack: Vec<_> = addresses.iter().enumerate().map(function).collect();
+                    if self.stacks.len() >= MOST_STACKS && !self.stacks.contains_key(&stack) {
+                        stack.truncate(1);
+                    }
+                    *self.stacks.entry(stack).or_default() += 1;
+                }
+            });
+        }
+    }
+
+    pub fn stop(&mut self) {
+        self.drain();
+        self.rings.clear();
+    }
+
+    pub fn lost(&self) -> u64 {
+        self.lost
+    }
+
+    pub fn name(&self, function: Function) -> &str {
+        self.symbols.name(function)
+    }
+
+    /// The hottest function that has not been offered before, among those that do the command's
+    /// own work.
+    pub fn next_to_count(&mut self) -> Option<Function> {
+        let samples: u64 = self.stacks.values().sum();
+        if samples < SAMPLES_BEFORE_COUNTING || self.offered.len() >= MOST_COUNT_ATTEMPTS {
+            return None;
+        }
+        let foreign = [subsystems::TRACING, subsystems::INTERRUPTS, subsystems::SCHEDULER];
+        let mut heat = HashMap::<Function, u64>::new();
+        for (stack, samples) in &self.stacks {
+            if let Some(function) = stack.first().filter(|it| !self.offered.contains(it))
+                && !foreign.contains(&subsystems::of(stack, &self.symbols))
+            {
+                *heat.entry(*function).or_default() += samples;
+            }
+        }
+        let (function, _) = heat.into_iter().max_by_key(|(_, samples)| *samples)?;
+        self.offered.insert(function);
+        Some(function)
+    }
+
+    pub fn begin_count(&mut self, function: Function) {
+        self.drain();
+        let samples_before = self.samples_in(function);
+        self.counts.push(Count { function, began_ns: now_ns(), samples_before });
+    }
+
+    /// Takes the calls of each function, in the order that their counts began.
+    pub fn end_counts(&mut self, calls: Vec<u64>) {
+        self.calls = Some(calls);
+    }
+
+    pub fn warning(&self) -> Option<Warning> {
+        self.calls.as_ref().filter(|calls| calls.iter().all(|calls| *calls == 0))?;
+        let why = if self.counts.is_empty() && self.offered.len() >= MOST_COUNT_ATTEMPTS {
+            "this kernel does not allow BPF fentry programs"
+        } else {
+            "the command ended before its hottest functions were known and counted"
+        };
+        Some(Warning {
+            id: "calls-not-counted".into(),
+            message: format!("No calls counted: {why}."),
+        })
+    }
+
+    pub fn finish(self, wall_seconds: f64, ended_ns: u64) -> KernelProfile {
+        let samples: u64 = self.stacks.values().sum();
+        let idle = (wall_seconds - seconds((samples + self.lost) * PERIOD_NS)).max(0.0);
+        let row = |(name, self_seconds): (&str, f64)| {
+            self.with_count(
+                KernelFunction { name: name.into(), self_seconds, ..Default::default() },
+                ended_ns,
+            )
+        };
+        let functions = self.grouped(idle, |stack| self.symbols.name(stack[0]));
+        let parts = self.grouped(idle, |stack| subsystems::of(stack, &self.symbols));
+        let part = |(name, seconds): (&str, f64)| Subsystem { name: name.into(), seconds };
+        KernelProfile {
+            seconds_per_sample: seconds(PERIOD_NS),
+            samples,
+            functions: functions.into_iter().map(row).collect(),
+            subsystems: parts.into_iter().map(part).collect(),
+            stacks: self.named_stacks(),
+        }
+    }
+
+    fn samples_in(&self, function: Function) -> u64 {
+        let stacks = self.stacks.iter().filter(|(stack, _)| stack.first() == Some(&function));
+        stacks.map(|(_, samples)| samples).sum()
+    }
+
+    /// Seconds by the name that `group` gives each kernel stack, the most first.
+    fn grouped<'a>(
+        &self,
+        idle: f64,
+        group: impl Fn(&[Function]) -> &'a str,
+    ) -> Vec<(&'a str, f64)> {
+        let mut groups = BTreeMap::from([(USER, 0.0), (IDLE, idle)]);
+        for (stack, samples) in &self.stacks {
+            let name = if stack.is_empty() { USER } else { group(stack) };
+            *groups.entry(name).or_default() += seconds(samples * PERIOD_NS);
+        }
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_by(|a, b| b.1.total_cmp(&a.1));
+        groups
+    }
+
+    fn with_count(&self, mut row: KernelFunction, ended_ns: u64) -> KernelFunction {
+        let mut counts = self.counts.iter().zip(self.calls.iter().flatten());
+        if let Some((count, &calls)) =
+            counts.find(|(count, _)| self.name(count.function) == row.name)
+            && calls > 0
+        {
+            let samples = self.samples_in(count.function) - count.samples_before;
+            row.calls = Some(calls);
+            row.counted_seconds = Some(seconds(ended_ns.saturating_sub(count.began_ns)));
+            row.seconds_per_call =
+                (samples > 0).then(|| seconds(samples * PERIOD_NS) / calls as f64);
+        }
+        row
+    }
+
+    fn named_stacks(&self) -> Vec<Stack> {
+        let mut named = BTreeMap::<Vec<String>, u64>::new();
+        for (stack, samples) in &self.stacks {
+            let names = stack.iter().rev().map(|function| self.name(*function).into());
+            let frames = if stack.is_empty() { vec![USER.into()] } else { names.collect() };
+            *named.entry(frames).or_default() += samples;
+        }
+        named.into_iter().map(|(frames, samples)| Stack { frames, samples }).collect()
+    }
+}
+
+/// One processor's ring; `None` if every thread has already gone.
+fn ring(sampled: &[Sampled], cpu: u32) -> Result<Option<Ring>> {
+    let mut ring: Option<Ring> = None;
+    for thread in sampled {
+        match (perf::open(*thread, cpu, PERIOD_NS), &mut ring) {
+            (Err(error), _) if error.raw_os_error() == Some(libc::ESRCH) => {}
+            (Err(error), _) => return Err(refusal(error)),
+            (Ok(event), Some(ring)) => ring.add(event)?,
+            (Ok(event), None) => {
+                let hint = "cannot lock memory for samples; raise `ulimit -l`";
+                ring = Some(Ring::new(event).context(hint)?);
+            }
+        }
+    }
+    Ok(ring)
+}
+
+fn refusal(error: io::Error) -> anyhow::Error {
+    let remedy = match error.raw_os_error() {
+        Some(libc::EMFILE) => {
+            "it takes a descriptor for each thread and processor; raise `ulimit -n`"
+        }
+        Some(libc::EACCES | libc::EPERM) => {
+            "that needs root or CAP_PERFMON, or kernel.perf_event_paranoid at 1 or below"
+        }
+        _ => "it needs a kernel with perf events",
+    };
+    anyhow!("cannot sample the kernel: {error}; {remedy}")
+}

@@ -1,0 +1,148 @@
+//! What each system call's arguments mean. Both back ends read this one table, so that they
+//! class every call alike.
+
+use std::sync::LazyLock;
+
+use syscalls::Sysno;
+
+use crate::results::{CallClass, CallKind};
+
+/// Numbers from here on have no shape.
+pub const NUMBERS: u32 = 512;
+/// Marks the number of a 32-bit call, which comes from another table.
+pub const COMPAT: u32 = 1 << 28;
+
+/// Calls that need more than their arguments' positions. The order is that of `bpf/maps.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Special {
+    #[default]
+    Plain,
+    /// Works on its descriptor, given `AT_EMPTY_PATH`.
+    Stat,
+    /// Returns a count of bytes.
+    Transfer,
+    List,
+    Open,
+    Chdir,
+    /// A lookup if it fails, and no filesystem call if it works.
+    Exec,
+    /// May wait for a lock.
+    Fcntl,
+    Mount,
+}
+
+/// Arguments are given by position.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Shape {
+    pub name: &'static str,
+    pub kind: Option<CallKind>,
+    pub class: CallClass,
+    /// Its class on a pipe, socket or terminal.
+    pub stream_class: CallClass,
+    pub special: Special,
+    /// The file, or with `path` the directory that it is relative to.
+    pub descriptor: Option<usize>,
+    pub path: Option<usize>,
+    pub flags: Option<usize>,
+}
+
+static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
+    let shape = |number| Sysno::new(number as usize).map(|call| Shape::named(call.name()));
+    (0..NUMBERS).map(|number| shape(number).unwrap_or_default()).collect()
+});
+
+pub fn of(number: u32) -> Shape {
+    SHAPES.get(number as usize).copied().unwrap_or_default()
+}
+
+pub fn name(number: u32) -> String {
+    match of(number).name {
+        "" if number & COMPAT != 0 => format!("compat_{}", number & !COMPAT),
+        "" => format!("syscall_{number}"),
+        name => name.into(),
+    }
+}
+
+impl Shape {
+    fn named(name: &'static str) -> Self {
+        // The kernel and strace call it this on every 64-bit architecture.
+        let name = if name == "fstatat" { "newfstatat" } else { name };
+        let (special, flags) = special(name);
+        let kind = CallKind::of(name).or((special == Special::Exec).then_some(CallKind::Lookup));
+        let class = kind.map_or_else(|| CallClass::of(name), |_| CallClass::Filesystem);
+        let (descriptor, path) = if kind.is_some() { subject(name) } else { (None, None) };
+        let stream_class = CallClass::on_stream(name);
+        Self { name, kind, class, stream_class, special, descriptor, path, flags }
+    }
+
+    /// The descriptor, if the call works on it and not on a name relative to it.
+    pub fn own_descriptor(&self, arguments: &[u64; 4]) -> Option<i32> {
+        let descriptor = arguments[self.descriptor?] as i32;
+        let Some(path) = self.path else { return Some(descriptor) };
+        let is_fstat = self.special == Special::Stat
+            && self.flags.is_some_and(|at| arguments[at] as i32 & libc::AT_EMPTY_PATH != 0);
+        (descriptor != libc::AT_FDCWD && (arguments[path] == 0 || is_fstat)).then_some(descriptor)
+    }
+
+    /// The flags of an open, from the argument at `flags`. Where they are not in an argument, it
+    /// may have created the file.
+    pub fn open_flags(&self, argument: u64) -> i32 {
+        self.flags.map_or(libc::O_CREAT | libc::O_WRONLY, |_| argument as i32)
+    }
+}
+
+fn special(name: &str) -> (Special, Option<usize>) {
+    match (name, CallKind::of(name)) {
+        ("newfstatat", _) => (Special::Stat, Some(3)),
+        ("statx", _) => (Special::Stat, Some(2)),
+        ("open", _) => (Special::Open, Some(1)),
+        ("openat" | "open_by_handle_at", _) => (Special::Open, Some(2)),
+        ("chdir", _) => (Special::Chdir, None),
+        ("execve" | "execveat", _) => (Special::Exec, None),
+        ("fcntl", _) => (Special::Fcntl, None),
+        ("mount" | "move_mount" | "pivot_root", _) => (Special::Mount, None),
+        (_, Some(CallKind::Open)) => (Special::Open, None),
+        (_, Some(CallKind::List)) => (Special::List, None),
+        (_, Some(CallKind::Read | CallKind::Write)) => (Special::Transfer, None),
+        _ => (Special::Plain, None),
+    }
+}
+
+/// The positions of a filesystem call's descriptor and path.
+fn subject(name: &str) -> (Option<usize>, Option<usize>) {
+    const BY_PATH: &str = "stat lstat access readlink getxattr lgetxattr listxattr llistxattr \
+        statfs chdir open creat chmod chown lchown utime utimes truncate setxattr lsetxattr \
+        removexattr lremovexattr mkdir rmdir unlink rename link mknod umount2 chroot pivot_root \
+        execve";
+    match name {
+        "sync" | "msync" => (None, None),
+        "symlink" | "mount" | "inotify_add_watch" => (None, Some(1)),
+        "symlinkat" => (Some(1), Some(2)),
+        "move_mount" => (Some(2), Some(3)),
+        "copy_file_range" => (Some(2), None),
+        "fstat" | "open_by_handle_at" => (Some(0), None),
+        _ if BY_PATH.split(' ').any(|known| known == name) => (None, Some(0)),
+        "statx" | "file_getattr" | "file_setattr" => (Some(0), Some(1)),
+        _ if name.ends_with("at") || name.ends_with("at2") => (Some(0), Some(1)),
+        _ => (Some(0), None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stat_with_an_empty_path_works_on_its_descriptor() {
+        let statx = of(libc::SYS_statx as u32);
+        assert_eq!(statx.own_descriptor(&[5, 0x1000, libc::AT_EMPTY_PATH as u64, 0]), Some(5));
+        assert_eq!(statx.own_descriptor(&[5, 0x1000, 0, 0]), None);
+    }
+
+    #[test]
+    fn unknown_numbers_are_named_by_number() {
+        assert_eq!(name(9999), "syscall_9999");
+        assert_eq!(name(COMPAT | 5), "compat_5");
+        assert_eq!(name(libc::SYS_newfstatat as u32), "newfstatat");
+    }
+}
