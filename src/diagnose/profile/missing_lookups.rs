@@ -1,0 +1,33 @@
+//! Time spent looking for names that do not exist, as along a search path.
+
+use super::{Stake, command};
+use crate::results::units::{count, seconds};
+use crate::results::{Finding, Profile, Tally};
+
+const LEAST_CALLS: u64 = 20;
+const DIRECTORIES_NAMED: usize = 3;
+
+pub fn judge(profile: &Profile) -> Option<Finding> {
+    let missing: Tally = profile.syscalls.iter().filter_map(|syscall| syscall.missing).sum();
+    let stake = Stake::net(profile, missing).if_worthwhile(LEAST_CALLS)?;
+    let searched = profile.searched.iter().filter_map(|place| Some((&place.path, place.missing?)));
+    let searched: Vec<_> = searched.take(DIRECTORIES_NAMED).collect();
+    let first = searched.first().map(|(path, _)| (*path).clone());
+    let summary = format!(
+        "{} lookups of names that do not exist took {}{}.",
+        count(stake.calls),
+        stake.cost(),
+        first.as_ref().map(|path| format!("; the most went to {path}")).unwrap_or_default()
+    );
+    let fix = format!(
+        "Take slow directories off the search path (PATH, LD_LIBRARY_PATH, PYTHONPATH, -I), or \
+         move them to its end. To see which variable holds one: env | grep -F {}; then run \
+         fswhy profile -- {}",
+        first.as_ref().map_or_else(|| "DIR".into(), |path| path.shell_word()),
+        command(profile)
+    );
+    let evidence = searched.iter().map(|(path, tally)| {
+        format!("{} misses in {path} took {}", count(tally.calls), seconds(tally.seconds))
+    });
+    Some(Finding { target: first, ..stake.finding(summary, fix, evidence.collect()) })
+}

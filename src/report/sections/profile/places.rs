@@ -1,0 +1,77 @@
+//! Filesystem time by mount, directory and file, and the slowest single calls.
+
+use super::tail;
+use crate::report::blocks::{Block, Table, cell};
+use crate::results::units::{count, nanoseconds, percent, seconds};
+use crate::results::{Place, Profile, SlowCall};
+
+const ROWS: usize = 5;
+const PATH_WIDTH: usize = 40;
+
+pub fn blocks(profile: &Profile) -> Vec<Block> {
+    let path = |place: &Place| tail(place.path.to_string(), PATH_WIDTH);
+    let mounts = profile.mounts.iter().map(|mount| {
+        (&mount.place, tail(format!("{} ({})", mount.place.path, mount.fs_type), PATH_WIDTH))
+    });
+    let tables = [
+        ("By mount", table(profile, "<mount", mounts)),
+        (
+            "By directory",
+            table(profile, "<directory", profile.directories.iter().map(|it| (it, path(it)))),
+        ),
+        ("By file", table(profile, "<file", profile.files.iter().map(|it| (it, path(it))))),
+        ("Slowest calls", slowest(&profile.slowest)),
+    ];
+    let tables = tables.into_iter().filter(|(_, table)| !table.rows.is_empty());
+    let tables =
+        tables.flat_map(|(title, table)| [Block::Heading(title.into()), Block::Table(table)]);
+    tables.chain(caveats(profile).into_iter().flatten().map(Block::Paragraph)).collect()
+}
+
+fn table<'a>(
+    profile: &Profile,
+    title: &str,
+    places: impl Iterator<Item = (&'a Place, String)>,
+) -> Table {
+    let mut table = Table::new(["share", "total", "per call", "calls", title]);
+    for (place, name) in places.take(ROWS) {
+        table.row([
+            percent(profile.share(place.seconds)),
+            seconds(place.seconds),
+            cell(place.total().seconds_per_call(), seconds),
+            format!("{}{}", if place.estimated { "~" } else { "" }, count(place.calls)),
+            name,
+        ]);
+    }
+    table
+}
+
+fn slowest(calls: &[SlowCall]) -> Table {
+    let mut table = Table::new(["time", "<call", "<result", "<path"]);
+    for call in calls.iter().take(ROWS) {
+        let result = if call.unfinished { Some("unfinished") } else { call.error.as_deref() };
+        let path = call.path.as_ref().map_or_else(|| "(unknown)".into(), ToString::to_string);
+        let result = result.unwrap_or_default().into();
+        table.row([seconds(call.seconds), call.name.clone(), result, tail(path, PATH_WIDTH)]);
+    }
+    table.without_empty_columns()
+}
+
+fn caveats(profile: &Profile) -> [Option<String>; 2] {
+    let unknown = profile.unknown_path.filter(|unknown| unknown.seconds > 0.0).map(|unknown| {
+        format!(
+            "Calls with no known path: {}, taking {}.",
+            count(unknown.calls),
+            seconds(unknown.seconds)
+        )
+    });
+    let sampled = profile.path_sampling.map(|sampling| {
+        format!(
+            "Rows with ~ are partly estimated: one in {} of the calls under {} gave its path. \
+             --all-paths takes every one.",
+            sampling.one_in,
+            nanoseconds(sampling.exact_from_ns)
+        )
+    });
+    [unknown, sampled]
+}

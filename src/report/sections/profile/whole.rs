@@ -1,0 +1,99 @@
+//! The elapsed time, and what it was made of.
+
+use super::tail;
+use crate::report::blocks::Block;
+use crate::results::units::{count, percent, seconds, significant};
+use crate::results::{ByteString, CallClass, CallKind, Profile};
+
+pub fn blocks(profile: &Profile) -> Vec<Block> {
+    let paragraphs = [
+        [verdict(profile), per_entry(profile)],
+        [threads(profile), split(profile)],
+        [unattributed(profile), cost(profile)],
+    ];
+    let paragraphs =
+        paragraphs.map(|sentences| sentences.into_iter().flatten().collect::<Vec<_>>());
+    let paragraphs = paragraphs.iter().filter(|sentences| !sentences.is_empty());
+    let paragraphs = paragraphs.map(|sentences| Block::Paragraph(sentences.join(" ")));
+    std::iter::once(Block::Heading(title(profile))).chain(paragraphs).collect()
+}
+
+fn title(profile: &Profile) -> String {
+    let words: Vec<_> = profile.command.iter().map(ByteString::shell_word).collect();
+    let mut command = words.join(" ");
+    if let Some((cut, _)) = command.char_indices().nth(44) {
+        command.replace_range(cut.., "...");
+    }
+    match (profile.pid, words.is_empty()) {
+        (None, true) => "Profile".into(),
+        (None, false) => format!("Profile of {command}"),
+        (Some(pid), true) => format!("Profile of process {pid}"),
+        (Some(pid), false) => format!("Profile of process {pid}, {command}"),
+    }
+}
+
+fn verdict(profile: &Profile) -> Option<String> {
+    let filesystem = profile.total(CallClass::Filesystem).seconds;
+    let base = profile.base_seconds();
+    let of = match profile.wall_seconds {
+        None => format!("the {} in all calls", seconds(base)),
+        Some(wall) if base > wall * 1.01 => format!(
+            "the {} that threads worked, side by side, in {} elapsed",
+            seconds(base),
+            seconds(wall)
+        ),
+        Some(wall) => format!("the {} elapsed", seconds(wall)),
+    };
+    let mount = profile.mounts.first().filter(|mount| mount.place.seconds > filesystem / 2.0);
+    let mount = mount.map(|mount| {
+        format!(", most of it on {} ({})", tail(mount.place.path.to_string(), 60), mount.fs_type)
+    });
+    Some(format!(
+        "Filesystem calls took {}, or {} of {of}{}.",
+        seconds(filesystem),
+        percent(profile.share(filesystem)),
+        mount.unwrap_or_default()
+    ))
+}
+
+fn per_entry(profile: &Profile) -> Option<String> {
+    let entries = profile.entries_listed.filter(|entries| *entries > 0)?;
+    let each = |calls: u64| significant(calls as f64 / entries as f64);
+    Some(format!(
+        "Directory entries listed: {}, with {} filesystem calls per entry, {} of them stats.",
+        count(entries),
+        each(profile.total(CallClass::Filesystem).calls),
+        each(profile.total_of(CallKind::Stat).calls)
+    ))
+}
+
+fn threads(profile: &Profile) -> Option<String> {
+    let (threads, lifetimes) = profile.threads.zip(profile.thread_seconds)?;
+    (threads > 1)
+        .then(|| format!("{} threads lived {} in all.", count(threads), seconds(lifetimes)))
+}
+
+fn split(profile: &Profile) -> Option<String> {
+    let time = profile.time?;
+    Some(format!(
+        "User {}, kernel {}, waiting off the processor {}.",
+        seconds(time.user_seconds),
+        seconds(time.kernel_seconds),
+        seconds(time.waiting_seconds)
+    ))
+}
+
+fn unattributed(profile: &Profile) -> Option<String> {
+    let time = profile.time?;
+    Some(format!(
+        "Unattributed: {} (page faults, {} of them major; the run queue; tracing).",
+        seconds(time.unattributed_seconds),
+        count(time.major_faults)
+    ))
+}
+
+fn cost(profile: &Profile) -> Option<String> {
+    let (overhead, lost) = profile.overhead_seconds.zip(profile.lost_events)?;
+    let (backend, lost) = (&profile.backend, count(lost));
+    Some(format!("Tracing by {backend} cost about {} and lost {lost} events.", seconds(overhead)))
+}
