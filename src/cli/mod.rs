@@ -1,61 +1,139 @@
 //! Flags to plan, progress, output files and exit status.
 
+mod bench;
 mod boost;
+mod check;
+mod clean;
 mod compare;
 mod compat;
 mod explain;
+mod front;
 mod inspect;
 mod lab;
+mod manual;
+mod measuring;
 mod output;
 mod profile;
+mod ranks;
 mod report;
 mod scan;
 mod status;
 mod tools;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{FromArgMatches, Subcommand};
 
-/// Why is this filesystem slow?
-#[derive(Parser)]
-#[command(name = "fswhy", version, max_term_width = 100)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
+use crate::workloads::Any;
+
+const EXAMPLES: &str = "Examples:
+  fswhy /mnt/projects                      what is slow here, and why
+  fswhy profile -- git status              where a command's time goes
+  fswhy boost ~/Mail -- du -s ~/Mail       the same command, with metadata fetched ahead
+  fswhy lab --over . --latency 1ms -- make -C {}      your own work on a slow mount
+
+A command name wins over a directory of that name; ./scan is the directory.";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run one experiment in depth
-    #[command(subcommand)]
-    Bench(Bench),
+    Check(check::Args),
+    #[command(display_order = 2)]
     Inspect(inspect::Args),
+    #[command(display_order = 3)]
     Profile(profile::Args),
+    #[command(display_order = 4)]
     Scan(scan::Args),
+    #[command(display_order = 5)]
     Boost(boost::Args),
+    #[command(display_order = 6)]
     Lab(lab::Args),
+    #[command(display_order = 7)]
     Report(report::Args),
+    #[command(display_order = 8)]
     Compare(compare::Args),
+    #[command(display_order = 9)]
     Explain(explain::Args),
+    #[command(display_order = 10)]
+    Clean(clean::Args),
+    /// The flags, work and output of bonnie++
+    #[command(name = "bonnie++", display_order = 11)]
+    Bonnie,
+    /// The flags, work and output of mdtest
+    #[command(display_order = 12)]
+    Mdtest,
+    #[command(display_order = 13)]
+    Completions(manual::Completions),
+    #[command(display_order = 14)]
+    Man(manual::Man),
+    /// Print the JSON Schema of the result document
+    #[command(display_order = 15)]
+    Schema,
+    #[command(hide = true)]
+    Worker,
 }
 
-#[derive(Subcommand)]
-enum Bench {
-    Tools(tools::Args),
+fn command() -> clap::Command {
+    let root = clap::Command::new("fswhy").version(env!("CARGO_PKG_VERSION")).max_term_width(100);
+    Command::augment_subcommands(root)
+        .subcommand(bench::command().display_order(1))
+        .about("Why is this filesystem slow? Measure it, explain it, prove the fix.")
+        .override_usage("fswhy DIR [OPTIONS]\n       fswhy COMMAND [OPTIONS]")
+        .after_help(EXAMPLES)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
 }
 
 /// Runs the `fswhy` command.
 pub fn main() -> ExitCode {
-    let wraps_a_command = std::env::args_os()
-        .nth(1)
-        .is_some_and(|word| ["profile", "boost", "lab"].iter().any(|name| word == *name));
-    let command = match Cli::try_parse() {
-        Ok(cli) => cli.command,
-        Err(error) => return status::of_parse_error(&error),
+    let words = with_a_command_name(std::env::args_os().collect());
+    let word = |index: usize| words.get(index).and_then(|word| word.to_str()).unwrap_or_default();
+    let wraps_a_command = matches!(word(1), "profile" | "boost" | "lab");
+    let measures = matches!(word(1), "check" | "bench" | "bonnie++" | "mdtest")
+        && (word(1), word(2)) != ("bench", "tools");
+    let outcome = match () {
+        () if measures && ranks::is_launched() => ranks::run_as_rank(|| run(words)),
+        () if measures && !front::is_behind_one() => front::run_behind_one(),
+        () => run(words),
     };
-    let outcome = match command {
-        Command::Bench(Bench::Tools(args)) => tools::run(args),
+    let status = outcome.unwrap_or_else(|error| status::of_error(&error, wraps_a_command));
+    if front::is_behind_one() {
+        front::release_streams();
+    }
+    status
+}
+
+/// Supplies the command that is implied: a link's own name, or else `check`.
+fn with_a_command_name(mut words: Vec<OsString>) -> Vec<OsString> {
+    let program = words.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    let is_known = |word: &OsString| {
+        ["bench", "help", "-h", "--help", "-V", "--version"].iter().any(|known| word == known)
+            || word.to_str().is_some_and(Command::has_subcommand)
+    };
+    match program {
+        Some("bonnie++" | "bonnie" | "Bonnie") => words.insert(1, "bonnie++".into()),
+        Some("mdtest") => words.insert(1, "mdtest".into()),
+        _ if words.get(1).is_some_and(|word| !is_known(word)) => words.insert(1, "check".into()),
+        _ => {}
+    }
+    words
+}
+
+fn run(mut words: Vec<OsString>) -> Result<ExitCode> {
+    // These two have argument grammars of their own.
+    let foreign = words.get(1).is_some_and(|word| word == "bonnie++" || word == "mdtest");
+    let theirs = if foreign { words.split_off(2) } else { Vec::new() };
+    let matches = match command().try_get_matches_from(words) {
+        Ok(matches) => matches,
+        Err(error) => return Ok(status::of_parse_error(&error)),
+    };
+    if let Some(flags) = matches.subcommand_matches("bench") {
+        return bench::run(flags);
+    }
+    match Command::from_arg_matches(&matches)? {
+        Command::Check(args) => check::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Profile(args) => profile::run(args),
         Command::Scan(args) => scan::run(args),
@@ -64,6 +142,12 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Explain(args) => explain::run(args),
-    };
-    outcome.unwrap_or_else(|error| status::of_error(&error, wraps_a_command))
+        Command::Clean(args) => clean::run(args),
+        Command::Bonnie => compat::bonnie(theirs),
+        Command::Mdtest => compat::mdtest(theirs),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
+        Command::Schema => manual::schema(),
+        Command::Worker => crate::measure::team::serve::<Any>().map(|()| ExitCode::SUCCESS),
+    }
 }

@@ -10,6 +10,7 @@ use rustix::fs::Access;
 use tempfile::NamedTempFile;
 
 use super::status::say;
+use crate::measure::cluster;
 use crate::report;
 use crate::results::{ByteString, Document, Status, refuse};
 
@@ -79,7 +80,7 @@ impl OutputFlags {
             ("--markdown", &self.markdown, report::markdown::render),
         ];
         let mut sinks: Vec<(Render, Sink)> = Vec::new();
-        for (flag, path, render) in wanted {
+        for (flag, path, render) in wanted.into_iter().filter(|_| cluster::is_leader()) {
             let Some(path) = path else { continue };
             let name = ByteString::from(path);
             let sink = match Sink::check(path) {
@@ -99,6 +100,10 @@ impl Outputs {
     /// Whether a format has taken standard output for itself.
     pub fn takes_stdout(&self) -> bool {
         self.sinks.iter().any(|(_, sink)| *sink == Sink::Stdout)
+    }
+
+    pub fn has_any(&self) -> bool {
+        !self.sinks.is_empty()
     }
 
     pub fn quiet(&self) -> bool {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+use crate::measure::{Kind, Trouble};
 use crate::results::{Document, Status, UsageError, printable};
 use crate::sys::child::{CannotRun, OWN_FAILURE};
 use crate::sys::signals;
@@ -35,7 +36,9 @@ pub fn of_error(error: &anyhow::Error, wraps_a_command: bool) -> ExitCode {
         128 + signal as u8
     } else if wraps_a_command {
         OWN_FAILURE
-    } else if error.is::<UsageError>() {
+    } else if error.is::<UsageError>()
+        || error.downcast_ref().is_some_and(|it: &Trouble| it.kind == Kind::Usage)
+    {
         USAGE
     } else {
         1

@@ -1,5 +1,8 @@
 //! Facts of the machine and the mount, counters, and what we are allowed to do here.
 
+pub mod counters;
+pub mod heartbeat;
 pub mod lab_link;
 pub mod machine;
+pub mod memory;
 pub mod mounts;

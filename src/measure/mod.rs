@@ -1,1 +1,143 @@
-//! The engine.
+//! The engine: one repeat of one workload.
+//!
+//! A [`Workload`] tells each [`Worker`] what to do, phase by phase, and hands the timed part to
+//! a [`Meter`]. Workers are threads or processes. They meet at barriers run by one hub in each
+//! process, and under MPI the hubs meet in turn. A barrier carries failure, so that one
+//! worker's [`Trouble`] reaches all the others.
+
+pub mod cluster;
+mod cold;
+mod hub;
+mod merge;
+mod meter;
+mod names;
+mod pattern;
+mod protocol;
+mod surroundings;
+mod tally;
+pub mod team;
+mod timeline;
+mod trouble;
+mod worker;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use cold::{Chill, ColdProof, GoCold, run_shell};
+pub use hub::{Observer, Site, run};
+pub use meter::Meter;
+pub use names::{Names, Shuffle, mix};
+pub use pattern::Pattern;
+pub use protocol::Phase;
+pub use trouble::{During, Kind, Outcome, Trouble};
+pub use worker::{Done, Worker};
+
+use crate::results::{Params, Warning};
+use crate::scratch::Needs;
+
+/// An experiment. It is its own options, so that it can cross an `exec`.
+pub trait Workload {
+    fn name(&self) -> &'static str;
+
+    /// The parameters of every phase. The engine adds `workers`.
+    fn params(&self) -> Params;
+
+    /// The most that all the workers hold at one time.
+    fn needs(&self, workers: u32) -> Needs;
+
+    /// The most that they write in all.
+    fn most_written(&self, workers: u32) -> u64 {
+        self.needs(workers).bytes
+    }
+
+    /// Whether kernel threads work for it, so that each worker needs a process to be counted in.
+    fn has_helpers(&self) -> bool {
+        false
+    }
+
+    /// How many phases it has, for the progress bar and for sharing out a budget.
+    fn phase_count(&self) -> u32;
+
+    /// Adapts the options to the filesystem, or refuses them, before any worker starts.
+    fn prepare(&mut self, _area: &Path, _workers: u32) -> Outcome<Vec<Warning>> {
+        Ok(Vec::new())
+    }
+
+    /// One worker's part. All workers must go through the same phases and barriers.
+    fn run(&self, worker: &mut Worker) -> Outcome<()>;
+}
+
+/// A workload, and how to run it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trial<W> {
+    pub workload: W,
+    /// On each MPI rank.
+    pub workers: u32,
+    pub processes: bool,
+    /// The limit on each phase.
+    pub duration: Option<Duration>,
+    /// A cap below the workload's own count, for want of room or of time to clean up.
+    pub most_files: Option<u64>,
+    /// When making stops for all but the workers that must catch up.
+    pub stonewall: Option<Duration>,
+    /// Each worker reads what the worker this much further on wrote.
+    pub neighbour: u32,
+}
+
+impl<W> Trial<W> {
+    /// One thread, to completion.
+    pub fn of(workload: impl Into<W>) -> Self {
+        Self {
+            workload: workload.into(),
+            workers: 1,
+            processes: false,
+            duration: None,
+            most_files: None,
+            stonewall: None,
+            neighbour: 0,
+        }
+    }
+
+    /// Over all MPI ranks.
+    pub fn all_workers(&self) -> u32 {
+        self.workers * cluster::size()
+    }
+}
+
+/// Everything that one worker needs to know.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Assignment<W> {
+    trial: Trial<W>,
+    index: u32,
+    count: u32,
+    seed: u64,
+    #[serde(with = "any_bytes")]
+    area: PathBuf,
+}
+
+/// For `#[serde(with)]` on a path, which serde would otherwise require to be UTF-8.
+pub mod any_bytes {
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::results::ByteString;
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        ByteString::from(path).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        Ok(ByteString::deserialize(deserializer)?.as_path().into())
+    }
+}
+
+/// [`Params`] from `name => value` pairs.
+macro_rules! params {
+    ($($name:literal => $value:expr),* $(,)?) => {
+        $crate::results::Params::from([$(($name.to_owned(), serde_json::json!($value))),*])
+    };
+}
+pub(crate) use params;

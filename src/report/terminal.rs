@@ -43,7 +43,7 @@ pub fn render(document: &Document, colour: bool) -> String {
     for warning in &document.warnings {
         screen.tagged("!", YELLOW, &warning.message);
     }
-    screen.blocks(&sections::figures(document));
+    screen.blocks(&sections::main_figures(document));
     screen.finish()
 }
 

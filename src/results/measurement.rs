@@ -43,6 +43,9 @@ pub struct Measurement {
     /// The slowest and fastest repeats; absent with only one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spread: Option<Spread>,
+    /// The rate over that of one worker doing the same, where that was measured too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speedup: Option<f64>,
     /// `cold` only if every repeat was proven so.
     #[serde(default)]
     pub cache: Cache,
@@ -136,7 +139,32 @@ impl Measurement {
             cpu_seconds.filter(|_| median.bytes > 0).map(|seconds| median.bytes as f64 / seconds);
         self.context_switches = median.context_switches;
         self.storage = median.storage;
+        // What an earlier median fell short of gives way to the plan, then to this median.
+        for (name, value) in Self::planned(&self.id) {
+            if let Ok(number) = value.parse::<u64>()
+                && self.count(name).is_some()
+            {
+                self.params.insert(name.into(), number.into());
+            }
+        }
         self.params.extend(median.reached);
+    }
+
+    /// Whether `other` is the same phase on the same target, with the same parameters but for
+    /// those in `apart_from`.
+    pub(crate) fn is_like(&self, other: &Self, apart_from: &[&str]) -> bool {
+        let settings = |id| Self::planned(id).filter(|(name, _)| !apart_from.contains(name));
+        (&self.workload, &self.phase, &self.target.path)
+            == (&other.workload, &other.phase, &other.target.path)
+            && settings(&self.id).eq(settings(&other.id))
+    }
+
+    fn planned(id: &str) -> impl Iterator<Item = (&str, &str)> {
+        id.splitn(3, '/')
+            .nth(2)
+            .unwrap_or_default()
+            .split(',')
+            .filter_map(|pair| pair.split_once('='))
     }
 
     /// A parameter that is a whole number.

@@ -1,1 +1,199 @@
 //! Make, reserve, mark and delete our own space. The only code that deletes trees.
+
+mod clean;
+mod marker;
+mod remove;
+mod room;
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+
+pub use clean::{Verdict, clean};
+pub use room::{Needs, Room};
+
+use crate::host::mounts;
+use crate::results::{ByteString, Target};
+
+const PREFIX: &str = ".fswhy-scratch-";
+
+/// A fresh, private directory of ours, removed when dropped.
+pub struct Scratch {
+    target: Target,
+    name: String,
+    /// `None` while the filesystem may be unmounted, and after removal.
+    handles: Mutex<Option<Handles>>,
+}
+
+struct Handles {
+    parent: OwnedFd,
+    directory: OwnedFd,
+    _locked_marker: File,
+}
+
+impl Scratch {
+    pub fn create(target: &Target) -> Result<Self> {
+        let parent = mounts::open_directory(target.path.as_path())?;
+        let name = format!("{PREFIX}{}", unguessable());
+        rustix::fs::mkdirat(&parent, &name, Mode::RWXU)
+            .map_err(|errno| cannot_write(target, errno.into()))?;
+        let marked = open_subdirectory(parent.as_fd(), &name)
+            .map_err(|error| cannot_write(target, error))
+            .and_then(|directory| Ok((mark(target, directory.as_fd(), &name)?, directory)));
+        match marked {
+            Ok((_locked_marker, directory)) => {
+                let handles = Mutex::new(Some(Handles { parent, directory, _locked_marker }));
+                Ok(Self { target: target.clone(), name, handles })
+            }
+            Err(error) => {
+                let _ = rustix::fs::unlinkat(&parent, &name, AtFlags::REMOVEDIR);
+                Err(error)
+            }
+        }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.target.path.as_path().join(&self.name)
+    }
+
+    /// Makes an empty directory inside. Nobody else can learn its name, so a path to it cannot
+    /// be led elsewhere by someone who may rename things in the target.
+    pub fn make_area(&self) -> io::Result<PathBuf> {
+        let name = unguessable();
+        self.with_directory(|scratch| Ok(rustix::fs::mkdirat(scratch, &name, Mode::RWXU)?))?;
+        Ok(self.path().join(name))
+    }
+
+    /// Removes a directory below the scratch directory, with everything in it.
+    pub fn remove_area(&self, area: &Path) -> io::Result<()> {
+        let inside = area.strip_prefix(self.path()).map_err(io::Error::other)?;
+        let plain = inside.components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        let (true, Some(above), Some(name)) = (plain, inside.parent(), inside.file_name()) else {
+            return Err(io::Error::other("not below the scratch directory"));
+        };
+        self.with_directory(|scratch| {
+            let mut parent = scratch.try_clone_to_owned()?;
+            for step in above {
+                parent = open_subdirectory(parent.as_fd(), step)?;
+            }
+            remove::tree(parent.as_fd(), name, mounts::mount_id(scratch)?)
+        })
+    }
+
+    /// What may still be used without touching the reserve.
+    pub fn room(&self) -> io::Result<Room> {
+        self.with_directory(|scratch| Ok(Room::of(&self.target, mounts::space(scratch)?)))
+    }
+
+    /// Writes out the dirty data of this one filesystem.
+    pub fn sync_filesystem(&self) -> io::Result<()> {
+        self.with_directory(|scratch| Ok(rustix::fs::syncfs(scratch)?))
+    }
+
+    /// Runs `action` with none of our descriptors open, so that it may unmount and mount.
+    pub fn released<T>(&self, action: impl FnOnce() -> T) -> io::Result<T> {
+        let mut handles = self.handles();
+        *handles = None;
+        let outcome = action();
+        *handles = Some(self.reopen()?);
+        Ok(outcome)
+    }
+
+    /// Removes everything. On failure the marker stays, for `fswhy clean`.
+    pub fn remove(&self) -> io::Result<()> {
+        let held = self.handles().take();
+        // The marker is closed first: NFS and FUSE keep an open file under another name.
+        let Handles { parent, directory, .. } = held.map_or_else(|| self.reopen(), Ok)?;
+        remove_marked(parent.as_fd(), self.name.as_ref(), directory)
+    }
+
+    fn reopen(&self) -> io::Result<Handles> {
+        let parent =
+            mounts::open_directory(self.target.path.as_path()).map_err(io::Error::other)?;
+        let directory = open_subdirectory(parent.as_fd(), &self.name)?;
+        let _locked_marker = marker::reclaim(directory.as_fd(), &self.name)?;
+        Ok(Handles { parent, directory, _locked_marker })
+    }
+
+    fn handles(&self) -> MutexGuard<'_, Option<Handles>> {
+        self.handles.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn with_directory<T>(&self, action: impl FnOnce(BorrowedFd) -> io::Result<T>) -> io::Result<T> {
+        let handles = self.handles();
+        let gone = || io::Error::other("the scratch directory is gone");
+        action(handles.as_ref().ok_or_else(gone)?.directory.as_fd())
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.handles().is_some() {
+            let _ = self.remove();
+        }
+    }
+}
+
+/// Opens a directory for listing, through no symlink.
+pub fn open_subdirectory(parent: BorrowedFd, name: impl AsRef<OsStr>) -> io::Result<OwnedFd> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(parent, name.as_ref(), flags, Mode::empty())?)
+}
+
+/// The marker is also the probe: if it cannot be deleted, no second file is made.
+fn mark(target: &Target, directory: BorrowedFd, name: &str) -> Result<File> {
+    let write = || {
+        marker::write(directory, name).map_err(|error| {
+            let _ = rustix::fs::unlinkat(directory, marker::NAME, AtFlags::empty());
+            cannot_write(target, error)
+        })
+    };
+    drop(write()?);
+    if let Err(errno) = rustix::fs::unlinkat(directory, marker::NAME, AtFlags::empty()) {
+        let left = ByteString::from(target.path.as_path().join(name));
+        bail!(
+            "{} does not let us delete files (unlink: {errno}), so nothing was measured; \
+             one probe file is left in {left}",
+            target.path
+        );
+    }
+    write().context("the second try at the marker failed")
+}
+
+/// Empties a scratch directory, its marker last, and removes it.
+fn remove_marked(parent: BorrowedFd, name: &OsStr, directory: OwnedFd) -> io::Result<()> {
+    let mount = mounts::mount_id(parent)?;
+    remove::contents(directory.as_fd(), mount, Some(marker::NAME))?;
+    rustix::fs::unlinkat(&directory, marker::NAME, AtFlags::empty())?;
+    drop(directory);
+    remove::tree(parent, name, mount)
+}
+
+fn cannot_write(target: &Target, error: io::Error) -> anyhow::Error {
+    let path = &target.path;
+    match Errno::from_io_error(&error) {
+        Some(Errno::ROFS) => anyhow!(
+            "{path} is on a read-only filesystem; name a writable directory, \
+             or use `fswhy inspect`, which only reads"
+        ),
+        Some(Errno::ACCESS | Errno::PERM) => {
+            anyhow!("cannot write in {path}: {error}; name a directory that you may write to")
+        }
+        Some(Errno::NOSPC | Errno::DQUOT) => {
+            anyhow!("{path} is full: {error}; free some space or inodes, or raise the quota")
+        }
+        _ => anyhow!("cannot make a scratch directory in {path}: {error}"),
+    }
+}
+
+fn unguessable() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one(0))
+}

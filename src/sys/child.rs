@@ -42,6 +42,18 @@ pub fn command(words: &[OsString]) -> Command {
     command
 }
 
+/// This very program, even if its file has been replaced since we started.
+pub fn ourselves() -> Command {
+    let mut command = Command::new(
+        std::env::current_exe()
+            .ok()
+            .filter(|path| path.exists())
+            .unwrap_or("/proc/self/exe".into()),
+    );
+    command.arg0("fswhy");
+    command
+}
+
 /// Has the kernel kill the child when the *thread* that spawns it ends.
 #[allow(unsafe_code)]
 pub fn dies_with_us(command: &mut Command) -> &mut Command {

@@ -1,1 +1,31 @@
-//! Counters.
+//! Processor time and context switches.
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::results::{ContextSwitches, Cpu};
+
+/// Whose counters to read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Thread,
+    Process,
+}
+
+/// Totals so far.
+#[allow(unsafe_code)]
+pub fn usage(scope: Scope) -> (Cpu, ContextSwitches) {
+    // getrusage lags by up to a tick unless this has brought the run time up to date.
+    let _ = clock_gettime(ClockId::ThreadCPUTime);
+    let who = if scope == Scope::Thread { libc::RUSAGE_THREAD } else { libc::RUSAGE_SELF };
+    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(who, &mut usage);
+        usage
+    };
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    (
+        Cpu { user_seconds: seconds(usage.ru_utime), system_seconds: seconds(usage.ru_stime) },
+        ContextSwitches { voluntary: usage.ru_nvcsw as u64, involuntary: usage.ru_nivcsw as u64 },
+    )
+}

@@ -1,6 +1,7 @@
 //! Where a file lies on its device.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use linux_raw_sys::general::XFS_SUPER_MAGIC;
@@ -13,6 +14,11 @@ const BATCH: usize = 256;
 /// The runs of adjacent blocks that hold an open file or directory; `None` where the filesystem
 /// does not tell, or has not yet placed the data. Nothing is flushed to find out.
 pub fn count(file: BorrowedFd<'_>) -> io::Result<Option<u64>> {
+    Ok(physical(file)?.map(|runs| runs.len() as u64))
+}
+
+/// Those runs, as ranges of bytes on the device.
+pub fn physical(file: BorrowedFd<'_>) -> io::Result<Option<Vec<Range<u64>>>> {
     let is_directory = FileType::from_raw_mode(rustix::fs::fstat(file)?.st_mode).is_dir();
     let is_xfs = rustix::fs::fstatfs(file)?.f_type as u32 == XFS_SUPER_MAGIC;
     let counted = if is_directory && is_xfs { by_xfs_map(file) } else { by_fiemap(file) };
@@ -22,17 +28,17 @@ pub fn count(file: BorrowedFd<'_>) -> io::Result<Option<u64>> {
     })
 }
 
-/// Counts extents, merging those that touch: a filesystem caps the length of one.
+/// Extents, with those that touch merged: a filesystem caps the length of one.
 #[derive(Default)]
-struct Runs {
-    count: u64,
-    end: Option<u64>,
-}
+struct Runs(Vec<Range<u64>>);
 
 impl Runs {
     fn add(&mut self, start: u64, length: u64) {
-        self.count += u64::from(self.end != Some(start));
-        self.end = Some(start.saturating_add(length));
+        let end = start.saturating_add(length);
+        match self.0.last_mut() {
+            Some(last) if last.end == start => last.end = end,
+            _ => self.0.push(start..end),
+        }
     }
 }
 
@@ -60,7 +66,7 @@ struct FiemapExtent {
 }
 
 #[allow(unsafe_code)]
-fn by_fiemap(file: BorrowedFd<'_>) -> io::Result<Option<u64>> {
+fn by_fiemap(file: BorrowedFd<'_>) -> io::Result<Option<Vec<Range<u64>>>> {
     const LAST: u32 = 0x1;
     const LOCATION_UNKNOWN: u32 = 0x2;
     let (mut runs, mut start) = (Runs::default(), 0);
@@ -85,7 +91,7 @@ fn by_fiemap(file: BorrowedFd<'_>) -> io::Result<Option<u64>> {
         extents.iter().for_each(|extent| runs.add(extent.physical, extent.length));
         match extents.last() {
             Some(last) if last.flags & LAST == 0 => start = last.logical + last.length,
-            _ => return Ok(Some(runs.count)),
+            _ => return Ok(Some(runs.0)),
         }
     }
 }
@@ -107,7 +113,7 @@ struct XfsExtent {
 /// XFS has no FIEMAP for directories. Only the blocks that a listing reads are counted: the
 /// index lies past the directory's size.
 #[allow(unsafe_code)]
-fn by_xfs_map(directory: BorrowedFd<'_>) -> io::Result<Option<u64>> {
+fn by_xfs_map(directory: BorrowedFd<'_>) -> io::Result<Option<Vec<Range<u64>>>> {
     const GET_MAP: u32 = rustix::ioctl::opcode::read_write::<[u8; 32]>(b'X', 56) as u32;
     const HOLE: i64 = -1;
     let sectors = rustix::fs::fstat(directory)?.st_size / 512;
@@ -122,11 +128,11 @@ fn by_xfs_map(directory: BorrowedFd<'_>) -> io::Result<Option<u64>> {
         let extents = &map[1..BATCH.min(map[0].mapped as usize + 1)];
         let Some(last) = extents.last() else { break };
         for extent in extents.iter().filter(|extent| extent.block != HOLE) {
-            runs.add(extent.block as u64, extent.length as u64);
+            runs.add(extent.block as u64 * 512, extent.length as u64 * 512);
         }
         offset = last.offset + last.length;
     }
-    Ok(Some(runs.count))
+    Ok(Some(runs.0))
 }
 
 /// Times that the calling thread has gone to sleep.
@@ -150,6 +156,6 @@ mod tests {
         for (start, length) in [(0, 8), (8, 8), (32, 8), (16, 8)] {
             runs.add(start, length);
         }
-        assert_eq!(runs.count, 3);
+        assert_eq!(runs.0, [0..16, 32..40, 16..24]);
     }
 }

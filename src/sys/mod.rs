@@ -3,6 +3,7 @@
 pub mod child;
 pub mod counters;
 pub mod extents;
+pub mod files;
 pub mod lab;
 pub mod process;
 pub mod ring;

@@ -1,1 +1,106 @@
-//! One file per experiment.
+//! One file per experiment: its options, what to do, what to time.
+
+pub mod compat;
+pub mod data;
+pub mod dirops;
+mod files;
+pub mod meta;
+pub mod probes;
+pub mod readdir;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::measure::{Outcome, Worker, Workload};
+use crate::results::{Params, Warning};
+use crate::scratch::Needs;
+
+/// The flags of a `fswhy bench` command, which may ask for several sizes or layouts.
+pub trait Sweep {
+    fn workloads(&self) -> Outcome<Vec<Any>>;
+
+    /// Without `--workers`.
+    fn usual_workers(&self) -> Vec<u32> {
+        vec![1]
+    }
+}
+
+/// `Name(workload)` makes a workload known to the engine, and `, flags` after the workload also
+/// makes it `fswhy bench name`.
+macro_rules! register {
+    ($($name:ident($workload:ty $(, $flags:ty)?),)*) => {
+        #[derive(Clone, Serialize, Deserialize)]
+        pub enum Any {
+            $($name($workload),)*
+        }
+
+        $(impl From<$workload> for Any {
+            fn from(workload: $workload) -> Self {
+                Self::$name(workload)
+            }
+        })*
+
+        impl Any {
+            fn inner(&self) -> &dyn Workload {
+                match self { $(Self::$name(workload) => workload,)* }
+            }
+
+            fn inner_mut(&mut self) -> &mut dyn Workload {
+                match self { $(Self::$name(workload) => workload,)* }
+            }
+        }
+
+        #[derive(clap::Subcommand)]
+        pub enum Experiment {
+            $($($name($flags),)?)*
+        }
+
+        impl Experiment {
+            pub fn sweep(&self) -> &dyn Sweep {
+                match self { $($(Self::$name(flags) => flags as &$flags,)?)* }
+            }
+        }
+    };
+}
+
+register! {
+    Data(data::Data, data::Flags),
+    Meta(meta::Meta, meta::Flags),
+    Dirops(dirops::Dirops, dirops::Flags),
+    Readdir(readdir::Readdir, readdir::Readdir),
+}
+
+impl Workload for Any {
+    fn name(&self) -> &'static str {
+        self.inner().name()
+    }
+
+    fn params(&self) -> Params {
+        self.inner().params()
+    }
+
+    fn needs(&self, workers: u32) -> Needs {
+        self.inner().needs(workers)
+    }
+
+    fn most_written(&self, workers: u32) -> u64 {
+        self.inner().most_written(workers)
+    }
+
+    fn has_helpers(&self) -> bool {
+        self.inner().has_helpers()
+    }
+
+    fn phase_count(&self) -> u32 {
+        self.inner().phase_count()
+    }
+
+    fn prepare(&mut self, area: &Path, workers: u32) -> Outcome<Vec<Warning>> {
+        self.inner_mut().prepare(area, workers)
+    }
+
+    fn run(&self, worker: &mut Worker) -> Outcome<()> {
+        self.inner().run(worker)
+    }
+}

@@ -38,7 +38,12 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(raw: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let ran = Self { code: raw.status.code(), stdout: text(&raw.stdout), stderr: text(&raw.stderr), raw };
+        let ran = Self {
+            code: raw.status.code(),
+            stdout: text(&raw.stdout),
+            stderr: text(&raw.stderr),
+            raw,
+        };
         assert!(!ran.stderr.contains("panicked at"), "{}", ran.stderr);
         ran
     }
@@ -59,7 +64,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.stderr))
     }
 }
 

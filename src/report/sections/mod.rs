@@ -14,9 +14,18 @@ use crate::results::Document;
 
 /// Everything that follows the findings. A section with nothing to say gives no blocks.
 pub fn figures(document: &Document) -> Vec<Block> {
+    with(measurements::blocks, document)
+}
+
+/// The same for a screen, on which a check-up shows only its main figures.
+pub fn main_figures(document: &Document) -> Vec<Block> {
+    with(measurements::main_blocks, document)
+}
+
+fn with(measurements: fn(&Document) -> Vec<Block>, document: &Document) -> Vec<Block> {
     let sections = [
         comparison::blocks,
-        measurements::blocks,
+        measurements,
         tools::blocks,
         profile::blocks,
         inspection::blocks,

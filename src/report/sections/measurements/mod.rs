@@ -1,8 +1,78 @@
-//! A section.
+//! Measurements as tables: one layout for each experiment, and a plain one for the rest.
+
+mod cells;
+mod dirops;
+mod meta;
+mod overview;
+mod plain;
+mod ranks;
+mod readdir;
 
 use crate::report::blocks::Block;
-use crate::results::Document;
+use crate::results::{Document, Measurement};
 
-pub fn blocks(_document: &Document) -> Vec<Block> {
-    Vec::new()
+/// Every figure, target by target.
+pub fn blocks(document: &Document) -> Vec<Block> {
+    let all = shown(document);
+    let by_target = grouped(&all, |it| it.target.path.clone());
+    let mut blocks = if by_target.len() > 1 { overview::side_by_side(&all) } else { Vec::new() };
+    for of_target in &by_target {
+        for of_workload in grouped(of_target, |it| it.workload.clone()) {
+            let first = of_workload[0];
+            let place = if by_target.len() > 1 {
+                format!(" on {}", first.target.name())
+            } else {
+                String::new()
+            };
+            blocks.push(Block::Heading(format!(
+                "{}{place}  {}",
+                first.workload,
+                cells::common(&of_workload)
+            )));
+            let imported = of_workload.iter().any(|it| it.cpu.is_none());
+            blocks.extend(match first.workload.as_str() {
+                "meta" if !imported => meta::blocks(&of_workload),
+                "dirops" if !imported => dirops::blocks(&of_workload),
+                "readdir" if !imported => readdir::blocks(&of_workload),
+                _ => plain::blocks(&of_workload),
+            });
+        }
+    }
+    blocks.extend(ranks::blocks(document));
+    blocks
+}
+
+/// For a screen: a check-up's main figures alone, and one table for several targets.
+pub fn main_blocks(document: &Document) -> Vec<Block> {
+    let all = shown(document);
+    if document.comparison.is_some() {
+        Vec::new()
+    } else if grouped(&all, |it| it.target.path.clone()).len() > 1 {
+        overview::side_by_side(&all)
+    } else if document.run.command == "check" {
+        overview::of_check_up(&all)
+    } else {
+        blocks(document)
+    }
+}
+
+/// `bench tools` has a table of its own.
+fn shown(document: &Document) -> Vec<&Measurement> {
+    document.measurements.iter().filter(|it| it.workload != "tools").collect()
+}
+
+/// Groups in order of first appearance. None is empty.
+fn grouped<'m, K: PartialEq>(
+    measurements: &[&'m Measurement],
+    key: impl Fn(&Measurement) -> K,
+) -> Vec<Vec<&'m Measurement>> {
+    let mut groups: Vec<(K, Vec<&Measurement>)> = Vec::new();
+    for &measurement in measurements {
+        let key = key(measurement);
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, group)) => group.push(measurement),
+            None => groups.push((key, vec![measurement])),
+        }
+    }
+    groups.into_iter().map(|(_, group)| group).collect()
 }

@@ -1,0 +1,93 @@
+//! `fswhy bench`: the flags that all experiments share.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args as _, FromArgMatches, Subcommand};
+
+use super::measuring::{RunFlags, conclude, with_progress};
+use super::output::{OutputFlags, Screen};
+use super::tools;
+use crate::jobs::bench::{BenchPlan, bench};
+use crate::measure::{Trial, Workload};
+use crate::results::units::parse_positive_duration;
+use crate::workloads::{Any, Experiment};
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Shared {
+    /// A writable directory on the filesystem to measure
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+    /// Numbers of workers to try; under MPI, on each rank [default: 1; for dirops, up to the CPUs]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1024))]
+    workers: Vec<u32>,
+    /// Make the workers processes instead of threads
+    #[arg(long)]
+    processes: bool,
+    /// End each phase after this long
+    #[arg(long, value_name = "TIME", value_parser = parse_positive_duration)]
+    duration: Option<Duration>,
+    /// Stop making files or data after this long; slower workers then catch up, still timed
+    #[arg(long, value_name = "TIME", value_parser = parse_positive_duration)]
+    stonewall: Option<Duration>,
+    /// Read the files of the worker N further on [default: 0; under MPI, on the next machine]
+    #[arg(long, value_name = "N", alias = "neighbor")]
+    neighbour: Option<u32>,
+    /// Run everything this many times, and report the median
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=1000))]
+    repeat: u64,
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+/// `fswhy bench`, with a subcommand for each registered experiment.
+pub fn command() -> clap::Command {
+    let experiments = Experiment::augment_subcommands(clap::Command::new("bench"));
+    let with_shared = |experiment: clap::Command| {
+        let about = experiment.get_about().cloned().unwrap_or_default();
+        Shared::augment_args(experiment).about(about)
+    };
+    experiments
+        .mut_subcommands(with_shared)
+        .subcommand(tools::Args::augment_args(clap::Command::new("tools")))
+        .about("Run one experiment in depth")
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .disable_help_subcommand(true)
+}
+
+pub fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
+    let shared = match matches.subcommand() {
+        Some(("tools", flags)) => return tools::run(tools::Args::from_arg_matches(flags)?),
+        other => Shared::from_arg_matches(other.map_or(matches, |(_, flags)| flags))?,
+    };
+    let trials = trials(&Experiment::from_arg_matches(matches)?, &shared)?;
+    let outputs = shared.output.prepare()?;
+    let Shared { directory, repeat, neighbour, .. } = shared;
+    let plan = BenchPlan { directory, trials, repeat, neighbour };
+    let mut document =
+        with_progress(&outputs, shared.run.settings(), |settings| bench(plan, settings))?;
+    conclude(&outputs, &mut document, Screen::Stdout)
+}
+
+fn trials(experiment: &Experiment, shared: &Shared) -> Result<Vec<Trial<Any>>> {
+    let sweep = experiment.sweep();
+    let counts =
+        if shared.workers.is_empty() { sweep.usual_workers() } else { shared.workers.clone() };
+    let mut trials = Vec::new();
+    for workload in sweep.workloads()? {
+        trials.extend(counts.iter().map(|&workers| Trial {
+            workers,
+            processes: shared.processes || (workers > 1 && workload.has_helpers()),
+            duration: shared.duration,
+            stonewall: shared.stonewall,
+            ..Trial::of(workload.clone())
+        }));
+    }
+    Ok(trials)
+}

@@ -1,0 +1,99 @@
+//! `fswhy [check] DIR [OTHER]`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::compare::{GateFlags, exit_status};
+use super::measuring::{RunFlags, conclude, with_progress};
+use super::output::{OutputFlags, Screen, print};
+use crate::host::mounts;
+use crate::jobs::check::{check_all, limits};
+use crate::jobs::compare::compare_paired;
+use crate::results::units::{self, parse_positive_duration};
+use crate::results::{Document, Status, Target, refuse};
+
+/// The main job: a check-up within a time budget, findings first
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fswhy /mnt/projects
+  fswhy /mnt/projects --budget 2m --html report.html
+  fswhy check /mnt/old /mnt/new        the two interleaved, and compared")]
+pub struct Args {
+    /// A writable directory on the filesystem to examine
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+    /// A second one, to compare with the first
+    #[arg(value_name = "OTHER")]
+    other: Option<PathBuf>,
+    /// The most time to take, cleaning up included
+    #[arg(long, value_name = "TIME", value_parser = parse_positive_duration, default_value = "30s")]
+    budget: Duration,
+    /// Rounds, as far as the budget allows [default: 3; with two directories, 6]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
+    repeat: Option<u64>,
+    /// Show the caps on time, bytes and files, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    gate: GateFlags,
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let outputs = args.output.prepare()?;
+    let repeat = args.repeat.unwrap_or(if args.other.is_some() { 6 } else { 3 });
+    let directories: Vec<_> = [args.directory].into_iter().chain(args.other).collect();
+    if args.dry_run {
+        if outputs.has_any() {
+            refuse!(
+                "--dry-run measures nothing, so it has no result to save; leave out the output flags"
+            );
+        }
+        return show_limits(&directories, args.budget, repeat);
+    }
+    let job = |settings| check_all(directories, args.budget, repeat, settings);
+    let mut document = with_progress(&outputs, args.run.settings(), job)?;
+    compare_targets(&mut document, args.gate.fail_over);
+    let status = conclude(&outputs, &mut document, Screen::Stdout)?;
+    Ok(match &document.comparison {
+        Some(comparison) if status == ExitCode::SUCCESS => exit_status(comparison),
+        _ => status,
+    })
+}
+
+fn compare_targets(document: &mut Document, fail_over: f64) {
+    let ([first, second], Status::Complete) = (&document.targets[..], document.status) else {
+        return;
+    };
+    let of = |target: &Target| {
+        document.measurements.iter().filter(|it| it.target == *target).cloned().collect::<Vec<_>>()
+    };
+    let (comparison, warnings) = compare_paired(&of(first), &of(second), fail_over);
+    document.comparison = Some(comparison);
+    document.warnings.extend(warnings);
+}
+
+fn show_limits(directories: &[PathBuf], budget: Duration, repeat: u64) -> Result<ExitCode> {
+    let limits = limits(budget, repeat);
+    let mut text = String::new();
+    for directory in directories {
+        let target = mounts::describe(directory)?;
+        text += &format!(
+            "{} ({}): in a scratch directory, which it removes, a check-up would\n  \
+             take at most   {}\n  write at most  {}\n  hold at most   {} and {} files at one time\n",
+            target.path,
+            crate::results::printable(&target.fs_type),
+            units::seconds(limits.seconds),
+            units::bytes(limits.written_bytes as f64),
+            units::bytes(limits.held_bytes as f64),
+            units::count(limits.held_files),
+        );
+    }
+    print(text.as_bytes()).map(|()| ExitCode::SUCCESS)
+}

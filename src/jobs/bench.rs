@@ -1,0 +1,40 @@
+//! `fswhy bench`: every size and worker count of one experiment, interleaved and repeated.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::session::{Settings, conduct};
+use crate::diagnose::diagnose;
+use crate::measure::{Trial, Workload, cluster};
+use crate::results::Document;
+use crate::workloads::Any;
+
+pub struct BenchPlan {
+    pub directory: PathBuf,
+    pub trials: Vec<Trial<Any>>,
+    pub repeat: u64,
+    /// Without one, MPI ranks read from the next machine and local workers their own files.
+    pub neighbour: Option<u32>,
+}
+
+pub fn bench(mut plan: BenchPlan, settings: Settings) -> Result<Document> {
+    let name = plan.trials.first().map_or("", |trial| trial.workload.name());
+    let mut document = conduct(&format!("bench {name}"), settings, move |session| {
+        let place = session.enter(&plan.directory)?;
+        for trial in &mut plan.trials {
+            let usual = session.ranks_to_next_machine() * trial.workers;
+            trial.neighbour = plan.neighbour.unwrap_or(usual) % trial.all_workers();
+            cluster::from_leader(|| place.admit(trial))?;
+        }
+        session.expect(&plan.trials, plan.repeat, None);
+        for _ in 0..plan.repeat {
+            plan.trials.iter().try_for_each(|trial| session.run(&place, trial))?;
+            // Drift then favours nothing.
+            plan.trials.reverse();
+        }
+        Ok(())
+    })?;
+    diagnose(&mut document);
+    Ok(document)
+}

@@ -1,0 +1,89 @@
+//! The check-up: small versions of the experiments, within a time budget.
+
+mod pilot;
+mod schedule;
+mod steps;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Error;
+use super::session::{Session, Settings, conduct};
+use crate::diagnose::diagnose;
+use crate::measure::{Outcome, cluster};
+use crate::results::{Document, Limits, refuse};
+use schedule::Schedule;
+
+/// What [`check`] is to do.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CheckPlan {
+    /// A writable directory on the filesystem to examine.
+    pub directory: PathBuf,
+    /// The most time to take, cleaning up included. 30 s unless changed.
+    pub budget: Duration,
+    /// How often to run each experiment, if the budget allows. 3 unless changed.
+    pub repeat: u64,
+    /// The seed of names and data. Random unless set.
+    pub seed: Option<u64>,
+}
+
+impl CheckPlan {
+    /// The usual check-up of `directory`.
+    pub fn new(directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into(), budget: Duration::from_secs(30), repeat: 3, seed: None }
+    }
+}
+
+/// Measures a filesystem and says what is slow, as `fswhy DIR` does.
+///
+/// It works in a scratch directory, which it removes. It starts threads but no processes, and
+/// installs no signal handler.
+///
+/// ```
+/// use fswhy::jobs::{CheckPlan, check};
+///
+/// let mut plan = CheckPlan::new(std::env::temp_dir());
+/// plan.budget = std::time::Duration::from_secs(2);
+/// let document = check(&plan)?;
+/// for finding in &document.findings {
+///     println!("{}: {}", finding.id, finding.summary);
+/// }
+/// assert!(!document.measurements.is_empty());
+/// # Ok::<(), fswhy::jobs::Error>(())
+/// ```
+pub fn check(plan: &CheckPlan) -> Result<Document, Error> {
+    let settings = Settings { seed: plan.seed, ..Settings::default() };
+    check_all(vec![plan.directory.clone()], plan.budget, plan.repeat, settings).map_err(Error)
+}
+
+/// Checks one directory, or several interleaved.
+pub(crate) fn check_all(
+    directories: Vec<PathBuf>,
+    budget: Duration,
+    repeat: u64,
+    settings: Settings,
+) -> anyhow::Result<Document> {
+    if cluster::size() > 1 {
+        refuse!(
+            "the check-up runs on one machine; under mpirun use `fswhy bench` or `fswhy mdtest`"
+        );
+    }
+    if budget < Duration::from_secs(1) || !(1..=1000).contains(&repeat) {
+        refuse!("a check-up needs a budget of at least 1s, and from 1 to 1000 repeats");
+    }
+    let job = move |session: &mut Session| -> Outcome<()> {
+        let places: Outcome<Vec<_>> = directories.iter().map(|path| session.enter(path)).collect();
+        let mut schedule = Schedule::new(session, places?, budget, repeat)?;
+        session.document(|document| document.run.limits = Some(limits(budget, repeat)));
+        schedule.run(session)
+    };
+    let mut document = conduct("check", settings, job)?;
+    diagnose(&mut document);
+    Ok(document)
+}
+
+/// The most that a check-up uses on each directory.
+pub(crate) fn limits(budget: Duration, repeat: u64) -> Limits {
+    steps::limits(budget, repeat)
+}

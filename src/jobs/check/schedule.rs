@@ -1,0 +1,121 @@
+//! Shares the budget among the steps, and runs them in rounds while time remains.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::pilot::{self, Costs};
+use super::steps::{Step, steps};
+use crate::jobs::session::{Place, Session};
+use crate::measure::{Kind, Outcome, Trouble, Workload};
+
+/// The rest is for the last cleanup and for estimates that were wrong.
+const USABLE: f64 = 0.9;
+
+pub struct Schedule {
+    places: Vec<Arc<Place>>,
+    budget: Duration,
+    rounds: u64,
+    costs: Costs,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    step: Step,
+    /// On all the places together, the last time.
+    took: Option<Duration>,
+}
+
+impl Schedule {
+    pub fn new(
+        session: &Session,
+        places: Vec<Arc<Place>>,
+        budget: Duration,
+        rounds: u64,
+    ) -> Outcome<Self> {
+        let (mut costs, mut room) = (Costs::default(), None);
+        for place in &places {
+            costs = costs.worse(pilot::fly(place, budget / 20)?);
+            room = place.room()?.bytes.into_iter().chain(room).min();
+        }
+        let steps = steps(costs, room);
+        let mut schedule = Self { places, budget, rounds, costs, entries: Vec::new() };
+        let runs = rounds * schedule.places.len() as u64;
+        let shares: f64 = steps.iter().map(|step| step.share).sum();
+        let overhead: f64 = steps.iter().map(|step| schedule.least_seconds(step)).sum();
+        let each_run = schedule.seconds_left(session) / runs as f64;
+        let to_share = (each_run - overhead).max(each_run / 4.0);
+        for mut step in steps {
+            let seconds = to_share * step.share / shares;
+            schedule.limit(&mut step, seconds);
+            schedule.entries.push(Entry { step, took: None });
+        }
+        session.expect(schedule.entries.iter().map(|entry| &entry.step.trial), runs, Some(budget));
+        Ok(schedule)
+    }
+
+    pub fn run(&mut self, session: &mut Session) -> Outcome<()> {
+        for _ in 0..self.rounds {
+            for index in 0..self.entries.len() {
+                let took = self.run_if_it_fits(session, &self.entries[index])?;
+                self.entries[index].took = took.or(self.entries[index].took);
+            }
+            // Whoever ran first now runs last, so that drift favours neither.
+            self.places.reverse();
+        }
+        Ok(())
+    }
+
+    /// Holds `step` to about `seconds`, two shares of which go to setting up and cleaning up.
+    fn limit(&self, step: &mut Step, seconds: f64) {
+        let workload = &step.trial.workload;
+        let phase_seconds = seconds / f64::from(workload.phase_count() + 2);
+        let needs = workload.needs(step.trial.workers);
+        let file_seconds =
+            self.costs.name + self.costs.byte * (needs.bytes / needs.files.max(1)) as f64;
+        step.trial.duration = Some(Duration::from_secs_f64(phase_seconds));
+        step.trial.most_files = Some(((2.0 * phase_seconds / file_seconds) as u64).max(2));
+    }
+
+    fn run_if_it_fits(&self, session: &mut Session, entry: &Entry) -> Outcome<Option<Duration>> {
+        let (began, trial) = (session.elapsed(), &entry.step.trial);
+        let timed = trial.duration.unwrap_or_default() * (trial.workload.phase_count() + 2);
+        let first_guess =
+            (self.least_seconds(&entry.step) + timed.as_secs_f64()) * self.places.len() as f64;
+        let fits = entry.took.map_or(first_guess, |took| took.as_secs_f64() * 1.1)
+            <= self.seconds_left(session);
+        for place in &self.places {
+            let reason = match place.admit(trial) {
+                Err(Trouble { kind: Kind::Usage, .. }) => "there is too little free space",
+                Err(trouble) => return Err(trouble),
+                Ok(_) if !fits => "the budget is too short for this mount; raise --budget",
+                Ok(_) => {
+                    session.run(place, trial)?;
+                    continue;
+                }
+            };
+            if entry.took.is_none() {
+                session.document(|document| {
+                    let (name, path) = (trial.workload.name(), &place.target.path);
+                    let begun = document
+                        .measurements
+                        .iter()
+                        .any(|it| it.workload == name && it.target.path == *path);
+                    document.skip(
+                        &if begun { format!("part of {name}") } else { name.into() },
+                        reason,
+                        Some(path),
+                    );
+                });
+            }
+        }
+        Ok(fits.then(|| session.elapsed() - began))
+    }
+
+    fn least_seconds(&self, step: &Step) -> f64 {
+        step.least_names * self.costs.name + step.least_flushes * self.costs.flush
+    }
+
+    fn seconds_left(&self, session: &Session) -> f64 {
+        (self.budget.as_secs_f64() * USABLE - session.elapsed().as_secs_f64()).max(0.0)
+    }
+}

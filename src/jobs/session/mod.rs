@@ -1,0 +1,204 @@
+//! What every measuring job shares: targets, scratch space, one document, and a watchdog.
+
+mod ledger;
+mod place;
+mod watchdog;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use ledger::{Progress, ProgressSink};
+pub use place::Place;
+
+use crate::host::machine;
+use crate::measure::{
+    self, During, GoCold, Kind, Outcome, Site, Trial, Trouble, Workload, cluster,
+};
+use crate::results::{ByteString, Document, Status, UsageError, refuse};
+use crate::workloads::Any;
+use ledger::Ledger;
+
+/// How any measuring job runs, whatever it measures.
+#[derive(Clone)]
+pub struct Settings {
+    /// Random if absent.
+    pub seed: Option<u64>,
+    pub cold: GoCold,
+    /// The watchdog gives up after this long without a sign of life.
+    pub stuck_after: Duration,
+    pub progress: Option<ProgressSink>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            seed: None,
+            cold: GoCold::default(),
+            stuck_after: Duration::from_secs(60),
+            progress: None,
+        }
+    }
+}
+
+/// A job's means. Under MPI every rank has one, and makes the same calls.
+pub struct Session {
+    ledger: Arc<Ledger>,
+    cold: GoCold,
+    seed: u64,
+    trials_run: u64,
+    rank_hosts: Vec<u32>,
+    places: Vec<Arc<Place>>,
+}
+
+/// Runs `job` under the watchdog, and cleans up after it.
+///
+/// A failure before any work is an error. After that the document is returned, and says so.
+pub fn conduct(
+    command: &str,
+    settings: Settings,
+    job: impl FnOnce(&mut Session) -> Outcome<()> + Send + 'static,
+) -> Result<Document> {
+    if settings.cold.drop_caches && !machine::is_root() {
+        refuse!(
+            "--drop-caches needs root; without it, fswhy goes cold by scoped means where it can"
+        );
+    }
+    let ledger = Arc::new(Ledger::new(machine::begin_document(command), settings.progress.clone()));
+    let (for_job, stuck_after) = (ledger.clone(), settings.stuck_after);
+    let outcome = watchdog::watch(&ledger, stuck_after, move || {
+        let mut session = Session::begin(for_job, settings)?;
+        let outcome = job(&mut session);
+        session.places.iter().for_each(|place| place.leave(&session.ledger));
+        outcome
+    });
+    let has_begun = ledger.has_begun();
+    let mut document = ledger.close();
+    match outcome {
+        Ok(()) => {}
+        Err(Trouble { kind: Kind::Usage, message }) if !has_begun => {
+            return Err(UsageError(message).into());
+        }
+        Err(trouble) if !has_begun && trouble.kind != Kind::Stuck => return Err(trouble.into()),
+        Err(Trouble { kind: Kind::Failed | Kind::Usage, message }) => {
+            document.end_early(Status::Failed, message)
+        }
+        Err(trouble) => document.end_early(Status::Partial, trouble.message),
+    }
+    Ok(document)
+}
+
+impl Session {
+    fn begin(ledger: Arc<Ledger>, settings: Settings) -> Outcome<Self> {
+        let seed = cluster::from_leader(|| Ok(settings.seed.unwrap_or_else(|| fastrand::u64(..))))?;
+        let ours = ledger.document(|document| document.hosts.remove(0));
+        // Host names need not differ, but a boot id names one kernel, and so one clock.
+        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        let (mut boots, mut hosts, mut rank_hosts) = (Vec::new(), Vec::new(), Vec::new());
+        for (boot, host) in cluster::all_gather(((boot, ours.name.clone()), ours))? {
+            let index = boots.iter().position(|known| *known == boot).unwrap_or(boots.len());
+            if index == boots.len() {
+                boots.push(boot);
+                hosts.push(host);
+            }
+            rank_hosts.push(index as u32);
+        }
+        ledger.document(|document| {
+            (document.hosts, document.run.seed) = (hosts, Some(seed.to_string()))
+        });
+        Ok(Self {
+            ledger,
+            cold: settings.cold,
+            seed,
+            trials_run: 0,
+            rank_hosts,
+            places: Vec::new(),
+        })
+    }
+
+    /// Describes `directory` and makes a scratch directory in it, which goes when the job ends.
+    pub fn enter(&mut self, directory: &Path) -> Outcome<Arc<Place>> {
+        let place = self.look_at(directory)?;
+        place.make_scratch(&self.ledger)?;
+        Ok(place)
+    }
+
+    /// Describes `directory` and writes nothing to it.
+    pub fn look_at(&mut self, directory: &Path) -> Outcome<Arc<Place>> {
+        self.ledger.doing(format!("opening {}", ByteString::from(directory)));
+        let place = Arc::new(Place::describe(directory)?);
+        self.ledger.document(|document| document.targets.push(place.target.clone()));
+        self.places.push(place.clone());
+        Ok(place)
+    }
+
+    /// Tells the progress bar about work to come, and about a time by which it will end.
+    pub fn expect<'t>(
+        &self,
+        trials: impl IntoIterator<Item = &'t Trial<Any>>,
+        times: u64,
+        budget: Option<Duration>,
+    ) {
+        self.ledger.expect(trials.into_iter().map(weight).sum::<f64>() * times as f64, budget);
+    }
+
+    /// Runs one repeat in a fresh directory in the scratch space, and removes that.
+    pub fn run(&mut self, place: &Place, trial: &Trial<Any>) -> Outcome<()> {
+        let mut trial = trial.clone();
+        self.ledger.doing(format!("{}: setting up", trial.workload.name()));
+        let (area, most_files) = cluster::from_leader(|| {
+            let most_files = place.make_room_for(&trial, self.ledger.has_begun())?;
+            Ok((ByteString::from(place.scratch()?.make_area().during("mkdir")?), most_files))
+        })?;
+        trial.most_files = most_files;
+        let outcome = self.run_in(place, area.as_path(), trial);
+        self.ledger.doing("cleaning up".into());
+        let removed = cluster::from_leader(|| {
+            let litter =
+                |error| Trouble::new(Kind::Litter, format!("cannot remove {area}: {error}"));
+            place.scratch()?.remove_area(area.as_path()).map_err(litter)
+        });
+        outcome.and(removed)
+    }
+
+    /// Runs one repeat in `area`. What the workload leaves there stays.
+    pub fn run_in(&mut self, place: &Place, area: &Path, mut trial: Trial<Any>) -> Outcome<()> {
+        let workers = trial.all_workers();
+        let warnings = cluster::agree(trial.workload.prepare(area, workers))?;
+        self.document(|document| {
+            warnings.into_iter().for_each(|it| document.warn(&it.id, it.message))
+        });
+        self.trials_run += 1;
+        let seed = measure::mix(self.seed.wrapping_add(measure::mix(self.trials_run)));
+        let (target, scratch) = (&place.target, place.scratch().ok());
+        let site = Site { target, area, scratch, cold: &self.cold, rank_hosts: &self.rank_hosts };
+        let observer = self.ledger.observer(place, weight(&trial), trial.workload.phase_count());
+        measure::run(&trial, seed, &site, &observer)
+    }
+
+    pub fn document<T>(&self, action: impl FnOnce(&mut Document) -> T) -> T {
+        self.ledger.document(action)
+    }
+
+    /// Since the job began.
+    pub fn elapsed(&self) -> Duration {
+        self.ledger.elapsed()
+    }
+
+    /// How far on the nearest MPI rank with caches of its own is, as far as ranks are placed in
+    /// blocks. On one machine it is the next rank; without MPI, zero.
+    pub fn ranks_to_next_machine(&self) -> u32 {
+        let on_the_first = self.rank_hosts.iter().take_while(|host| **host == 0).count() as u32;
+        if on_the_first < cluster::size() { on_the_first } else { u32::from(cluster::size() > 1) }
+    }
+}
+
+/// A guess at a trial's share of the time.
+fn weight(trial: &Trial<Any>) -> f64 {
+    let needs = trial.workload.needs(trial.all_workers());
+    let size = 1.0 + needs.files as f64 / 1000.0 + needs.bytes as f64 / f64::from(4 << 20);
+    let most = trial.duration.map_or(f64::MAX, |limit| 1.0 + 100.0 * limit.as_secs_f64());
+    f64::from(trial.workload.phase_count()) * size.min(most)
+}

@@ -1,0 +1,146 @@
+//! One target directory: its scratch space, and whether there is room in it.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::ledger::Ledger;
+use crate::host::mounts;
+use crate::measure::{Kind, Outcome, Trial, Trouble, Workload, cluster};
+use crate::results::{Target, units};
+use crate::scratch::{Room, Scratch};
+use crate::workloads::Any;
+
+/// XFS, btrfs and many servers give space back a moment after the delete.
+const SETTLING: [Duration; 4] =
+    [Duration::ZERO, Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(1)];
+const WORTH_REPORTING_BYTES: u64 = 4 << 20;
+
+pub struct Place {
+    pub target: Target,
+    /// On the leader.
+    scratch: OnceLock<Scratch>,
+    written_bytes: AtomicU64,
+}
+
+impl Place {
+    pub(super) fn describe(directory: &Path) -> Outcome<Self> {
+        let target = cluster::agree(mounts::describe(directory).map_err(Into::into))?;
+        Ok(Self { target, scratch: OnceLock::new(), written_bytes: AtomicU64::new(0) })
+    }
+
+    pub(super) fn make_scratch(&self, ledger: &Ledger) -> Outcome<()> {
+        cluster::from_leader(|| {
+            if let Some(resource) = self.room()?.exhausted() {
+                let path = &self.target.path;
+                let message = match self.target.has_option("ro") {
+                    true => {
+                        format!("{path} is on a read-only filesystem; name a writable directory")
+                    }
+                    false => format!(
+                        "{path} is full: nothing but the reserve is left of its {resource}; free some"
+                    ),
+                };
+                return Err(Trouble::new(Kind::NoSpace, message));
+            }
+            let scratch = Scratch::create(&self.target)?;
+            ledger.document(|document| document.run.left_behind.push(scratch.path().into()));
+            let _ = self.scratch.set(scratch);
+            Ok(())
+        })
+    }
+
+    pub fn scratch(&self) -> Outcome<&Scratch> {
+        self.scratch
+            .get()
+            .ok_or_else(|| Trouble::new(Kind::Failed, "there is no scratch directory"))
+    }
+
+    pub fn room(&self) -> Outcome<Room> {
+        Ok(Room::at(&self.target)?)
+    }
+
+    /// Refuses a trial that cannot fit, and gives its cap on files. Under a time limit a count
+    /// of files is only an upper bound, so it is cut to fit.
+    pub fn admit(&self, trial: &Trial<Any>) -> Outcome<Option<u64>> {
+        let (room, needs) = (self.room()?, trial.workload.needs(trial.all_workers()));
+        let Some(shortage) = room.shortage(needs) else { return Ok(trial.most_files) };
+        let asked = trial.workload.params().get("files").and_then(|files| files.as_u64());
+        if let Some(asked) = asked.filter(|_| trial.duration.or(trial.stonewall).is_some()) {
+            let fit = (asked as f64 * 0.8 * room.files_that_fit(needs) as f64 / needs.files as f64)
+                as u64;
+            if fit > 0 {
+                return Ok(Some(fit.min(trial.most_files.unwrap_or(u64::MAX))));
+            }
+        }
+        let (name, path) = (trial.workload.name(), &self.target.path);
+        let message =
+            format!("no room for `{name}` on {path}: {shortage}; ask for less, or free some");
+        Err(Trouble::new(Kind::Usage, message))
+    }
+
+    /// [`admit`](Self::admit) again, just before a repeat.
+    pub(super) fn make_room_for(
+        &self,
+        trial: &Trial<Any>,
+        has_begun: bool,
+    ) -> Outcome<Option<u64>> {
+        let admitted = match has_begun {
+            true => self.once_settled(|| self.admit(trial)),
+            false => return self.admit(trial),
+        };
+        admitted.map_err(|trouble| match trouble.kind {
+            Kind::Usage => Trouble { kind: Kind::NoSpace, ..trouble },
+            _ => trouble,
+        })
+    }
+
+    pub(super) fn count_written(&self, bytes: u64) {
+        self.written_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    /// Removes the scratch directory, and says so if the space does not come back.
+    pub(super) fn leave(&self, ledger: &Ledger) {
+        let Some(scratch) = self.scratch.get() else { return };
+        ledger.doing("cleaning up".into());
+        let path = scratch.path().into();
+        if let Err(error) = scratch.remove() {
+            return ledger.document(|it| {
+                it.warn("left-behind", format!("Could not remove {path}: {error}."))
+            });
+        }
+        ledger.document(|document| document.run.left_behind.retain(|left| *left != path));
+        if let Err(lost) = self.once_settled(|| self.unreturned_bytes().map_or(Ok(()), Err)) {
+            let message = format!(
+                "Our files are deleted, but {} has {} less free space than before. Snapshots, a \
+                 trash folder or another writer may hold it.",
+                self.target.path,
+                units::bytes(lost as f64)
+            );
+            ledger.document(|document| document.warn("space-not-returned", message));
+        }
+    }
+
+    fn unreturned_bytes(&self) -> Option<u64> {
+        let free = |target: &Target| target.space?.available_bytes();
+        let now = mounts::describe(self.target.path.as_path()).ok()?;
+        let lost = free(&self.target)?.saturating_sub(free(&now)?);
+        let written = self.written_bytes.load(Relaxed);
+        (lost.min(written) >= WORTH_REPORTING_BYTES && lost >= written / 4).then_some(lost)
+    }
+
+    fn once_settled<T, E>(&self, mut test: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+        let mut verdict = test();
+        for pause in SETTLING {
+            if verdict.is_ok() || Trouble::from_signal().is_some() {
+                break;
+            }
+            // A commit of this one directory's filesystem transaction releases pinned blocks.
+            let _ = std::fs::File::open(self.target.path.as_path()).and_then(|it| it.sync_all());
+            std::thread::sleep(pause);
+            verdict = test();
+        }
+        verdict
+    }
+}

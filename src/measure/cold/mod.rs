@@ -1,0 +1,123 @@
+//! Emptying caches by scoped means, and judging from counters whether it worked.
+
+mod directory_blocks;
+mod proof;
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use rustix::fs::Advice;
+use serde::{Deserialize, Serialize};
+
+pub use proof::{ColdProof, judge, storage_is_counted};
+
+use super::{During, Kind, Outcome, Site, Trouble, cluster};
+use crate::host::heartbeat;
+use crate::host::lab_link::LabLink;
+use crate::scratch::open_subdirectory;
+use crate::sys::child;
+
+/// What the next phase must not find in a cache.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Chill {
+    /// File contents. The workers have already evicted their own files.
+    Data,
+    /// The entries of one directory in the area.
+    Listing(String),
+    /// Names and attributes.
+    Metadata,
+}
+
+/// The means that the user has allowed, beyond the scoped ones.
+#[derive(Clone, Default)]
+pub struct GoCold {
+    /// A shell command.
+    pub before_phase: Option<OsString>,
+    /// Drop the caches of the whole machine.
+    pub drop_caches: bool,
+}
+
+impl GoCold {
+    /// Empties the caches and names the method. The trouble is `Unsupported` if there is none.
+    pub fn chill(&self, site: &Site, chill: &Chill) -> Outcome<String> {
+        let lacking = |reason: &str| Err(Trouble::new(Kind::Unsupported, reason));
+        let in_memory = site.target.is_in_memory();
+        // Other ranks could not know when the leader's descriptors are closed.
+        let lab = LabLink::holding(site.target.path.as_path()).filter(|_| cluster::size() == 1);
+        if let Some(command) = &self.before_phase {
+            released(site, || run_shell(command))?;
+            return Ok("the --before-phase command".into());
+        }
+        if self.drop_caches && !in_memory {
+            drop_all_caches(site)?;
+            return Ok("--drop-caches".into());
+        }
+        if let Some(lab) = lab.filter(|_| !in_memory) {
+            released(site, || lab.remount().during("remount the lab"))?;
+            return Ok("unmount and mount".into());
+        }
+        match chill {
+            Chill::Data => Ok("fdatasync and POSIX_FADV_DONTNEED".into()),
+            _ if in_memory => lacking("this filesystem lives in memory, so nothing on it is cold"),
+            Chill::Listing(name) => {
+                let directory = open_subdirectory(rustix::fs::CWD, site.area.join(name));
+                let directory = directory.during("open directory")?;
+                if !proof::is_on_a_local_disk(site.target) {
+                    // Network filesystems and FUSE keep a listing in the directory's own pages.
+                    rustix::fs::fadvise(&directory, 0, None, Advice::DontNeed).during("fadvise")?;
+                    return Ok("POSIX_FADV_DONTNEED on the directory".into());
+                }
+                if !site.target.fs_type.starts_with("ext") {
+                    return lacking(NEEDS_A_REMOUNT);
+                }
+                match directory_blocks::evict(directory.as_fd())? {
+                    true => Ok("eviction of the directory's blocks from the device's cache".into()),
+                    false => {
+                        lacking("it needs root with access to the device, or --before-phase CMD")
+                    }
+                }
+            }
+            Chill::Metadata => lacking(NEEDS_A_REMOUNT),
+        }
+    }
+}
+
+const NEEDS_A_REMOUNT: &str =
+    "it needs a remount: use --before-phase CMD, --drop-caches as root, or `fswhy lab`";
+
+fn released(site: &Site, action: impl FnOnce() -> Outcome<()>) -> Outcome<()> {
+    match site.scratch {
+        Some(scratch) => scratch.released(action).during("reopen the scratch directory")?,
+        None => action(),
+    }
+}
+
+/// Runs a user's shell command to its end, with its output on standard error.
+pub fn run_shell(script: &OsString) -> Outcome<()> {
+    let mut command = Command::new("sh");
+    command.arg("-c").arg(script).stdin(Stdio::null()).stdout(std::io::stderr());
+    let mut running = child::Supervised::spawn(&mut command)?;
+    loop {
+        heartbeat::beat();
+        match running.try_wait().during("wait")? {
+            None => std::thread::sleep(Duration::from_millis(2)),
+            Some(status) if status.success() => return Ok(()),
+            Some(status) => {
+                let failed = Trouble::new(
+                    Kind::Failed,
+                    format!("the command between phases failed ({status})"),
+                );
+                return Err(Trouble::from_signal().unwrap_or(failed));
+            }
+        }
+    }
+}
+
+fn drop_all_caches(site: &Site) -> Outcome<()> {
+    let area = open_subdirectory(rustix::fs::CWD, site.area).during("open directory")?;
+    rustix::fs::syncfs(area).during("syncfs")?;
+    std::fs::write("/proc/sys/vm/drop_caches", "3")
+        .map_err(|error| Trouble::new(Kind::Failed, format!("--drop-caches: {error}")))
+}

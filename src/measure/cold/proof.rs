@@ -1,0 +1,73 @@
+//! "Cold" is a claim about counters, never about what was attempted.
+
+use serde::{Deserialize, Serialize};
+
+use crate::measure::{Names, Phase};
+use crate::results::{Cache, CacheEvidence, Sample, Target, units};
+
+/// How many bytes must have been fetched for a phase to count as cold.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum ColdProof {
+    /// All that it read.
+    BytesRead,
+    /// As `BytesRead`, with the cache bypassed instead of emptied.
+    Direct,
+    /// The whole directory.
+    Listing,
+    PerOperation(u64),
+}
+
+/// Whether the kernel's block counters see all of this filesystem's reads.
+pub fn is_on_a_local_disk(target: &Target) -> bool {
+    let device = target.device.as_ref().is_some_and(|name| name.as_bytes().starts_with(b"/dev/"));
+    device && !target.fs_type.starts_with("fuse")
+}
+
+/// Elsewhere the counters miss what a daemon or a server does, and a zero would mislead.
+pub fn storage_is_counted(target: &Target) -> bool {
+    is_on_a_local_disk(target) || target.is_in_memory() || target.fs_type == "overlay"
+}
+
+/// `served` is what a server sent during the phase, where that is known.
+pub fn judge(
+    phase: &Phase,
+    target: &Target,
+    method: Option<String>,
+    sample: &Sample,
+    served: Option<u64>,
+) -> CacheEvidence {
+    let Some(proof) = phase.cold else {
+        let only_writes = phase.includes_flush == Some(true) && !target.is_in_memory();
+        let state = if only_writes { Cache::Unverified } else { Cache::Warm };
+        return CacheEvidence { state, ..CacheEvidence::default() };
+    };
+    let (needed, method) = match proof {
+        ColdProof::BytesRead => (sample.bytes, method),
+        ColdProof::Direct => (sample.bytes, Some("O_DIRECT".into())),
+        // A server sends the names in a form of its own, so only their length is certain.
+        ColdProof::Listing if served.is_some() => (sample.ops * Names::LENGTH, method),
+        ColdProof::Listing => (sample.listing.as_ref().map_or(0, |it| it.directory_bytes), method),
+        ColdProof::PerOperation(bytes) => (bytes * sample.ops, method),
+    };
+    let (fetched, source) = match served {
+        Some(bytes) => (bytes, "the server"),
+        None => (sample.storage.map_or(0, |storage| storage.read_bytes), "storage"),
+    };
+    let counted = served.is_some() || (is_on_a_local_disk(target) && sample.storage.is_some());
+    let amounts = format!(
+        "{} came from {source}, of {} needed",
+        units::bytes(fetched as f64),
+        units::bytes(needed as f64)
+    );
+    let (state, detail) = match fetched {
+        _ if target.is_in_memory() => (Cache::Warm, "this filesystem lives in memory".into()),
+        _ if fetched >= needed.max(1) => (Cache::Cold, amounts),
+        0 if !counted => {
+            (Cache::Unverified, "no counter shows what this filesystem fetched".into())
+        }
+        _ if counted && fetched < needed / 2 => (Cache::Warm, amounts),
+        _ => (Cache::Unverified, amounts),
+    };
+    let layer = (state == Cache::Cold).then(|| "this machine's page cache".into());
+    CacheEvidence { state, layer, method, detail: Some(detail) }
+}

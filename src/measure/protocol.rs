@@ -1,0 +1,151 @@
+//! What workers and their hub say to each other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crossbeam_channel::{Receiver, Sender};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::timeline::Timeline;
+use super::{Chill, ColdProof, Kind, Trouble};
+use crate::host::counters::Counters;
+use crate::results::{Histogram, Listing, Params};
+
+/// A timed step of a workload.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Phase {
+    pub name: String,
+    /// Over and above the workload's.
+    pub params: Params,
+    /// Parameters that an earlier phase fell short of.
+    pub reached: Params,
+    /// A parameter that this phase's own work defines, and how much one operation adds to it.
+    pub defines: Option<(String, u64)>,
+    /// Set for a phase that writes data: whether its time includes the flush.
+    pub includes_flush: Option<bool>,
+    pub mostly_reads: bool,
+    /// Set for a phase that is meant to miss the cache.
+    pub cold: Option<ColdProof>,
+    /// This worker's planned operations, for the progress bar.
+    pub planned_ops: u64,
+    /// The kernel's helper threads do part of the work, so the whole process is counted.
+    pub counts_helpers: bool,
+}
+
+impl Phase {
+    pub fn new(name: &str, planned_ops: u64) -> Self {
+        Self { name: name.into(), planned_ops, ..Self::default() }
+    }
+
+    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.params.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn reached(mut self, name: &str, value: u64) -> Self {
+        self.reached.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn defines(self, name: &str, per_operation: u64) -> Self {
+        Self { defines: Some((name.into(), per_operation)), ..self }
+    }
+
+    pub fn writes(self, includes_flush: bool) -> Self {
+        Self { includes_flush: Some(includes_flush), ..self }
+    }
+
+    /// A phase that mostly reads tells its writes to `Worker::wrote` instead.
+    pub fn writes_a_part(self) -> Self {
+        Self { mostly_reads: true, ..self.writes(true) }
+    }
+
+    pub(super) fn writes_all_its_bytes(&self) -> bool {
+        self.includes_flush.is_some() && !self.mostly_reads
+    }
+
+    pub fn cold(self, proof: ColdProof) -> Self {
+        Self { cold: Some(proof), ..self }
+    }
+}
+
+/// One worker's figures for one phase.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// On its machine's monotonic clock.
+    pub started_ns: u64,
+    pub ended_ns: u64,
+    pub ops: u64,
+    pub bytes: u64,
+    pub cut_short: bool,
+    pub counters: Counters,
+    pub batch: u64,
+    pub histogram: Histogram,
+    pub timeline: Timeline,
+    pub flush_ns: Option<u64>,
+    pub listing: Option<Listing>,
+    pub details: BTreeMap<String, f64>,
+}
+
+/// Why a worker has come to the barrier.
+#[derive(Serialize, Deserialize)]
+pub enum Step {
+    Meet,
+    /// Something is left out, for the reason in the trouble.
+    Skip(String),
+    GoCold(Chill),
+    Begin(Box<Phase>),
+    End(Box<Report>),
+    Leave,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Arrival {
+    pub step: Step,
+    /// Shared with all the others.
+    pub value: u64,
+    pub trouble: Option<Trouble>,
+    /// Bytes written since the last arrival.
+    pub written: u64,
+}
+
+impl Arrival {
+    pub fn leaving(trouble: Option<Trouble>) -> Self {
+        Self { step: Step::Leave, value: 0, trouble, written: 0 }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Release {
+    /// Every worker's value, by index.
+    pub values: Vec<u64>,
+    pub trouble: Option<Trouble>,
+}
+
+/// What a hub sees of a busy worker, and how it stops one. On a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Pulse {
+    pub ops: AtomicU64,
+    pub stop: AtomicBool,
+}
+
+/// A worker's end of the barrier.
+pub struct Link {
+    pub seat: usize,
+    pub arrivals: Sender<(usize, Arrival)>,
+    pub releases: Receiver<Release>,
+    pub pulse: Arc<Pulse>,
+}
+
+impl Link {
+    pub fn meet(&self, arrival: Arrival) -> Release {
+        let _ = self.arrivals.send((self.seat, arrival));
+        self.releases.recv().unwrap_or_else(|_| Release {
+            values: Vec::new(),
+            trouble: Some(Trouble::new(Kind::Interrupted, "the run has ended")),
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! The driver that every thread, process and MPI rank runs.
+
+use std::cell::Cell;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::protocol::{Arrival, Link, Phase, Pulse, Release, Step};
+use super::{Assignment, Chill, During, Kind, Meter, Outcome, Trouble, Workload};
+use crate::host::machine;
+use crate::scratch::open_subdirectory;
+
+/// One worker's view of a run.
+pub struct Worker {
+    pub index: u32,
+    /// Over all MPI ranks.
+    pub count: u32,
+    /// The same for all workers, and different in each repeat.
+    pub seed: u64,
+    pub(super) clock_cost_ns: u64,
+    area: PathBuf,
+    duration: Option<Duration>,
+    pub(super) stonewall: Option<Duration>,
+    neighbour: u32,
+    most_files: Option<u64>,
+    link: Link,
+    written: Cell<u64>,
+}
+
+/// How a phase ended.
+pub struct Done {
+    /// Each worker's finished operations. A skipped phase may have finished some.
+    pub ops: Vec<u64>,
+    /// False if the filesystem lacks an operation.
+    pub measured: bool,
+}
+
+impl Done {
+    pub(super) fn after(release: Release) -> Outcome<Self> {
+        match release.trouble {
+            Some(trouble) if trouble.is_fatal() => Err(trouble),
+            lacking => Ok(Self { ops: release.values, measured: lacking.is_none() }),
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.ops.iter().sum()
+    }
+
+    pub fn of(&self, worker: u32) -> u64 {
+        self.ops.get(worker as usize).copied().unwrap_or(0)
+    }
+}
+
+/// Runs one worker from start to end.
+pub(super) fn drive<W: Workload>(assignment: Assignment<W>, link: Link) {
+    let Assignment { trial, index, count, seed, area } = assignment;
+    let mut worker = Worker {
+        index,
+        count,
+        seed,
+        clock_cost_ns: machine::clock_cost_ns(Instant::now),
+        area,
+        duration: trial.duration,
+        stonewall: trial.stonewall,
+        neighbour: trial.neighbour,
+        most_files: trial.most_files,
+        link,
+        written: Cell::new(0),
+    };
+    let run = std::panic::AssertUnwindSafe(|| trial.workload.run(&mut worker));
+    let outcome = std::panic::catch_unwind(run)
+        .unwrap_or_else(|_| Err(Trouble::new(Kind::WorkerDied, format!("worker {index} crashed"))));
+    worker.meet(Step::Leave, 0, outcome.err());
+}
+
+impl Worker {
+    /// Times one phase. If the filesystem lacks an operation, it is recorded as skipped.
+    pub fn phase(
+        &self,
+        phase: Phase,
+        work: impl FnOnce(&mut Meter) -> Outcome<()>,
+    ) -> Outcome<Done> {
+        let mut meter = Meter::new(self, phase);
+        let outcome = work(&mut meter);
+        meter.finish(outcome)
+    }
+
+    /// Untimed work, then a barrier that tells everyone each worker's result or trouble.
+    pub fn share(&self, work: impl FnOnce() -> Outcome<u64>) -> Outcome<Vec<u64>> {
+        let outcome = work();
+        let release = self.meet(Step::Meet, *outcome.as_ref().unwrap_or(&0), outcome.err());
+        release.trouble.map_or(Ok(release.values), Err)
+    }
+
+    /// Untimed work, then a barrier.
+    pub fn together(&self, work: impl FnOnce() -> Outcome<()>) -> Outcome<()> {
+        self.share(|| work().map(|()| 0)).map(drop)
+    }
+
+    /// Untimed work that only the first worker does, then a barrier.
+    pub fn once(&self, work: impl FnOnce() -> Outcome<()>) -> Outcome<()> {
+        self.together(|| if self.index == 0 { work() } else { Ok(()) })
+    }
+
+    /// Empties the caches for the next phase. Nothing may be open. The trouble is
+    /// `Unsupported`, and says how to get a cold cache, if there is no way here.
+    pub fn go_cold(&self, chill: Chill) -> Outcome<()> {
+        self.meet(Step::GoCold(chill), 0, None).trouble.map_or(Ok(()), Err)
+    }
+
+    /// Whether `phase` can go ahead after `preparation`. If not, it is recorded as skipped.
+    pub fn unless_lacking(&self, phase: &str, preparation: Outcome<()>) -> Outcome<bool> {
+        match preparation {
+            Err(trouble) if !trouble.is_fatal() => {
+                Done::after(self.meet(Step::Skip(phase.into()), 0, Some(trouble))).map(|_| false)
+            }
+            other => other.map(|()| true),
+        }
+    }
+
+    /// An untimed loop that the watchdog can see, and that stops at the phase limit or on a
+    /// signal. `step` gives the bytes it wrote. The result is the number of steps done.
+    pub fn set_up(&self, count: u64, mut step: impl FnMut(u64) -> Outcome<u64>) -> Outcome<u64> {
+        let began = Instant::now();
+        for index in 0..count {
+            let late = index > 0 && self.duration.is_some_and(|limit| began.elapsed() > limit);
+            if late || self.pulse().stop.load(Relaxed) {
+                return Ok(index);
+            }
+            self.wrote(step(index)?);
+            self.pulse().ops.fetch_add(1, Relaxed);
+        }
+        Ok(count)
+    }
+
+    /// Adds to the run's total of bytes written, for writes that no writing phase counts.
+    pub fn wrote(&self, bytes: u64) {
+        self.written.set(self.written.get() + bytes);
+    }
+
+    /// The empty directory that all workers share.
+    pub fn area(&self) -> &Path {
+        &self.area
+    }
+
+    /// Opens a directory in the area; `.` is the area itself.
+    pub fn open(&self, directory: impl AsRef<Path>) -> Outcome<OwnedFd> {
+        open_subdirectory(rustix::fs::CWD, self.area.join(directory)).during("open directory")
+    }
+
+    /// The limit on each phase.
+    pub fn duration(&self) -> Option<Duration> {
+        self.duration
+    }
+
+    /// This worker's part of `total`.
+    pub fn part_of(&self, total: u64) -> u64 {
+        let (count, index) = (u64::from(self.count), u64::from(self.index));
+        total / count + u64::from(index < total % count)
+    }
+
+    /// How many of `files` the run has room and time for.
+    pub fn allowed(&self, files: u64) -> u64 {
+        files.min(self.most_files.unwrap_or(u64::MAX))
+    }
+
+    /// The worker whose files this one reads: itself, unless client caches are to be defeated.
+    pub fn neighbour(&self) -> u32 {
+        ((u64::from(self.index) + u64::from(self.neighbour)) % u64::from(self.count)) as u32
+    }
+
+    pub(super) fn pulse(&self) -> &Pulse {
+        &self.link.pulse
+    }
+
+    pub(super) fn meet(&self, step: Step, value: u64, trouble: Option<Trouble>) -> Release {
+        self.link.meet(Arrival { step, value, trouble, written: self.written.take() })
+    }
+}

@@ -1,0 +1,105 @@
+//! A measurement's figures and parameters in words.
+
+use serde_json::Value;
+
+use crate::report::blocks::cell;
+use crate::results::{Cache, Measurement, StoppedBy, param_text, units};
+
+/// Bytes a second where data is the point, and otherwise operations.
+pub fn rate(it: &Measurement) -> String {
+    let streams = it.workload == "data" && !it.phase.contains("seek");
+    match it.bytes_per_second.filter(|_| streams) {
+        Some(bytes) => units::byte_rate(bytes),
+        None => units::rate(it.ops_per_second),
+    }
+}
+
+pub fn spread(it: &Measurement) -> String {
+    it.spread.map_or(String::new(), |spread| format!("±{:.0}%", spread.relative * 100.0))
+}
+
+pub fn p50(it: &Measurement) -> String {
+    cell(it.latency_ns, |latency| units::nanoseconds(latency.p50))
+}
+
+pub fn p99(it: &Measurement) -> String {
+    cell(it.latency_ns, |latency| units::nanoseconds(latency.p99))
+}
+
+pub fn cpu(it: &Measurement) -> String {
+    cell(it.cpu_percent, |percent| format!("{percent:.0}%"))
+}
+
+pub fn cache(it: &Measurement) -> String {
+    match (it.includes_flush, it.cache) {
+        (Some(true), Cache::Cold) => "cold+flush",
+        (Some(true), _) => "flushed",
+        (Some(false), _) => "unflushed",
+        (None, cache) => cache.word(),
+    }
+    .into()
+}
+
+/// Says which phases their time limit ended.
+pub fn deadline_note(all: &[&Measurement]) -> Option<String> {
+    let was_cut = |it: &&&Measurement| {
+        it.median_sample().is_some_and(|s| s.stopped_by == StoppedBy::Deadline)
+    };
+    let mut phases: Vec<&str> = Vec::new();
+    for it in all.iter().filter(was_cut) {
+        if !phases.contains(&it.phase.as_str()) {
+            phases.push(&it.phase);
+        }
+    }
+    (!phases.is_empty()).then(|| format!("Ended at the time limit: {}.", phases.join(", ")))
+}
+
+/// The parameters that all of these share.
+pub fn common(all: &[&Measurement]) -> String {
+    let Some(first) = all.first() else { return String::new() };
+    let shared = first
+        .params
+        .iter()
+        .filter(|(name, value)| all.iter().all(|it| it.params.get(*name) == Some(value)));
+    let mut words: Vec<_> = shared.filter_map(|(name, value)| setting(name, value)).collect();
+    if let Some(repeats) = all.iter().map(|it| it.samples.len()).min().filter(|count| *count > 1) {
+        words.push(format!("median of {repeats}"));
+    }
+    words.join(", ")
+}
+
+/// The phase, with whatever tells it from others of its name among `all`.
+pub fn label(it: &Measurement, all: &[&Measurement]) -> String {
+    let namesakes = || {
+        all.iter().filter(|other| {
+            (&other.workload, &other.phase) == (&it.workload, &it.phase) && other.id != it.id
+        })
+    };
+    let differs = |name: &str, value| {
+        namesakes().any(|other| other.params.get(name).is_some_and(|theirs| theirs != value))
+    };
+    let telling = it.params.iter().filter(|(name, value)| differs(name, *value));
+    let words = telling
+        .map(|(name, value)| setting(name, value).unwrap_or_else(|| format!("{name} {value}")));
+    std::iter::once(it.phase.clone()).chain(words).collect::<Vec<_>>().join(", ")
+}
+
+/// `None` for a setting that is off.
+fn setting(name: &str, value: &Value) -> Option<String> {
+    let name = name.replace('_', " ");
+    Some(match (name.as_str(), value.as_u64(), value.as_bool()) {
+        (_, Some(0), _) | (_, _, Some(false)) => return None,
+        (_, _, Some(true)) => name,
+        ("workers" | "files", Some(1), _) => format!("1 {}", name.trim_end_matches('s')),
+        ("workers" | "files" | "shards", Some(count), _) => {
+            format!("{} {name}", units::count(count))
+        }
+        ("size", Some(bytes), _) => units::bytes(bytes as f64),
+        ("block size", Some(bytes), _) => format!("{} blocks", units::bytes(bytes as f64)),
+        (_, Some(bytes), _) if name.ends_with("size") || name == "buffer" => {
+            format!("{name} {}", units::bytes(bytes as f64))
+        }
+        ("layout" | "directory", ..) => param_text(value),
+        _ => format!("{name} {}", param_text(value)),
+    })
+}

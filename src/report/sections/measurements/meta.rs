@@ -1,0 +1,58 @@
+//! `bench meta`: each phase at each directory size, and how the cost grows.
+
+use super::{cells, grouped};
+use crate::report::blocks::{Block, Table, cell};
+use crate::results::{Measurement, units};
+
+/// Below this many operations, the first call's set-up outweighs the rest.
+const FEWEST_FOR_A_BASELINE: u64 = 100;
+
+pub fn blocks(all: &[&Measurement]) -> Vec<Block> {
+    let by_workers = grouped(all, |it| it.count("workers"));
+    let mut blocks = Vec::new();
+    for group in &by_workers {
+        if by_workers.len() > 1 {
+            blocks.push(Block::Heading(format!("  {}", cells::common(group))));
+        }
+        blocks.push(Block::Table(table(group)));
+    }
+    if grouped(all, |it| it.count("files")).len() > 1 {
+        blocks.push(Block::Paragraph(format!(
+            "Growth is the time for each operation against that in the smallest directory of \
+             {FEWEST_FOR_A_BASELINE} files or more."
+        )));
+    }
+    blocks.extend(cells::deadline_note(all).map(Block::Paragraph));
+    blocks
+}
+
+fn table(all: &[&Measurement]) -> Table {
+    let mut table = Table::new(["<phase", "files", "total", "each", "<", "rate", "p99", "growth"]);
+    for mut sizes in grouped(all, |it| it.phase.clone()) {
+        sizes.sort_by_key(|it| it.count("files"));
+        let is_large = |it: &Measurement| it.count("files") >= Some(FEWEST_FOR_A_BASELINE);
+        let baseline = sizes.iter().find(|it| is_large(it)).filter(|_| sizes.len() > 1);
+        for (index, it) in sizes.iter().enumerate() {
+            let growth = baseline
+                .filter(|_| is_large(it))
+                .map(|base| it.seconds_per_op() / base.seconds_per_op());
+            let state =
+                if it.phase == "stat-cold" && it.cache.word() != "cold" { " (not)" } else { "" };
+            table.row([
+                if index == 0 || !state.is_empty() {
+                    format!("{}{state}", it.phase)
+                } else {
+                    String::new()
+                },
+                cell(it.count("files"), units::count),
+                units::seconds(it.seconds),
+                units::seconds(it.seconds_per_op()),
+                cells::spread(it),
+                cells::rate(it),
+                cells::p99(it),
+                cell(growth, units::times),
+            ]);
+        }
+    }
+    table.without_empty_columns()
+}

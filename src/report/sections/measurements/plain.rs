@@ -1,0 +1,57 @@
+//! A row for each phase: the table of `bench data`, and of any workload without its own.
+
+use super::cells;
+use crate::report::blocks::{Block, Table, cell};
+use crate::results::{Cache, Measurement, units};
+
+pub fn blocks(all: &[&Measurement]) -> Vec<Block> {
+    let mut table = Table::new(["<phase", "rate", "<", "p50", "p99", "cpu", "per CPU s", "<cache"]);
+    for it in all {
+        let per_cpu_second =
+            cell(it.bytes_per_cpu_second.filter(|_| it.workload == "data"), units::bytes);
+        table.row([
+            cells::label(it, all),
+            cells::rate(it),
+            cells::spread(it),
+            cells::p50(it),
+            cells::p99(it),
+            cells::cpu(it),
+            per_cpu_second,
+            cells::cache(it),
+        ]);
+    }
+    let notes = [block_sizes(all), cold_proof(all), cells::deadline_note(all)];
+    let notes: Vec<_> = notes.into_iter().flatten().collect();
+    let note = (!notes.is_empty()).then(|| Block::Paragraph(notes.join(" ")));
+    [Block::Table(table.without_empty_columns())].into_iter().chain(note).collect()
+}
+
+/// The sizes that neither the heading nor the rows state.
+fn block_sizes(all: &[&Measurement]) -> Option<String> {
+    let only = |phase: &str| match all.iter().filter(|it| it.phase == phase).collect::<Vec<_>>()[..]
+    {
+        [first, ref rest @ ..]
+            if rest.iter().all(|it| it.count("block_size") == first.count("block_size")) =>
+        {
+            Some(*first)
+        }
+        _ => None,
+    };
+    let size = |it: &Measurement| Some(units::bytes(it.count("block_size")? as f64));
+    let write = only("write")?;
+    let mut note = format!("Blocks of {}", size(write)?);
+    note.extend(only("seek").and_then(size).map(|size| format!(", seeks of {size}")));
+    note.extend((write.params.get("direct") == Some(&true.into())).then_some(", direct"));
+    note.extend(write.count("queue_depth").map(|depth| format!(", queue depth {depth}")));
+    Some(note + ".")
+}
+
+fn cold_proof(all: &[&Measurement]) -> Option<String> {
+    let read = all.iter().find(|it| it.phase == "read")?;
+    let evidence = &read.median_sample()?.cache;
+    let detail = evidence.detail.as_ref()?;
+    Some(match (read.cache, &evidence.layer) {
+        (Cache::Cold, Some(layer)) => format!("Reads missed {layer}: {detail}."),
+        _ => format!("Reads are not proven cold: {detail}."),
+    })
+}

@@ -1,0 +1,1 @@
+//! Small experiments that each tell one cause from another.
