@@ -1,0 +1,57 @@
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::support::mock::{Answer, Mock, Op, Settings, models};
+use crate::support::needs;
+use crate::trees::summary;
+
+#[test]
+fn one_directory_on_a_server_gets_many_requests_at_once() {
+    needs!(root);
+    let mock = Mock::new();
+    mock.add_files("", 3000, 1);
+    mock.latency(Duration::from_millis(40));
+    assert_eq!(summary(&[mock.path()], "")["entries"], 3001);
+    assert!(mock.most_in_flight() >= 100, "{}", mock.most_in_flight());
+}
+
+#[test]
+fn jobs_fixes_the_requests_in_flight() {
+    needs!(root);
+    let mock = Mock::with(Settings::uncached());
+    mock.add_files("", 40, 1);
+    mock.hook(models::slow(&[Op::Lookup], Duration::from_millis(20)));
+    for jobs in [1, 5] {
+        mock.reset_counts();
+        summary(&[mock.path()], &format!("--jobs {jobs}"));
+        assert_eq!(mock.most_in_flight(), jobs);
+    }
+}
+
+/// Compares the time that the model's head spends seeking, which no load on the machine changes.
+#[test]
+fn a_seeking_disk_is_not_made_to_thrash() {
+    needs!(root);
+    let seeking_time = |walk: &dyn Fn(&Mock)| {
+        let settings =
+            Settings { hashed_order: true, ..Settings::cached_for(Duration::from_secs(600)) };
+        let mock = Mock::with(settings);
+        (0..20).for_each(|index| mock.add_files(format!("d{index}"), 100, 1));
+        let total = Arc::new(Mutex::new(Duration::ZERO));
+        let (sum, mut queue, mut head) = (Arc::clone(&total), models::Queue::default(), 0);
+        mock.hook(move |request| {
+            let (Op::Lookup | Op::Readdir, Some(inode)) = (request.op, request.subject()) else {
+                return Answer::Proceed;
+            };
+            let distance = std::mem::replace(&mut head, inode).abs_diff(inode);
+            let service = Duration::from_micros(500 + 5 * distance);
+            *sum.lock().unwrap() += service;
+            queue.serve(service)
+        });
+        walk(&mock);
+        *total.lock().unwrap()
+    };
+    let ours = seeking_time(&|mock| drop(summary(&[mock.path()], "")));
+    let du = seeking_time(&|mock| drop(std::process::Command::new("du").arg(mock.path()).output()));
+    assert!(ours < du.mul_f64(1.5), "{ours:?} against {du:?}");
+}

@@ -1,0 +1,14 @@
+//! The walker, `fswhy scan` and `fswhy inspect`, against GNU find and du.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod concurrency;
+mod filters;
+mod formats;
+mod hostile;
+mod inspect;
+mod library;
+mod mounts;
+mod totals;
+mod trees;
