@@ -39,7 +39,7 @@ def make_tree(work: Path, files: int) -> None:
     """Maildirs of 200 messages on average, a few far larger, and two copies of them."""
     generator = random.Random(1)
     folders = [
-        work / f"over/mail/user{index // 5}/.folder{index % 5}" for index in range(files // 200)
+        work / f"over/mail/user{index // 5}/folder{index % 5}" for index in range(files // 200)
     ]
     for folder in folders:
         for part in ("cur", "new", "tmp"):

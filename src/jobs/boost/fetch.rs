@@ -12,6 +12,7 @@ use rustix::fs::{Advice, AtFlags, FileType, Mode, OFlags, Statx, StatxAttributes
 
 use super::habit::Key;
 use crate::host::mounts;
+use crate::sys::counters::{self, Scope};
 
 use crate::walk::listing::{is_dot, open_for_listing, read_once};
 use crate::walk::read_ahead::ReadAhead;
@@ -239,7 +240,5 @@ fn link_to(descriptor: BorrowedFd<'_>) -> PathBuf {
 }
 
 fn sleeps() -> u64 {
-    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
-    let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
-    count.and_then(|count| count.trim().parse().ok()).unwrap_or(0)
+    counters::usage(Scope::Thread).1.voluntary
 }
