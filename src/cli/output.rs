@@ -79,24 +79,32 @@ impl OutputFlags {
             ("--html", &self.html, report::html::render),
             ("--markdown", &self.markdown, report::markdown::render),
         ];
-        let mut sinks: Vec<(Render, Sink)> = Vec::new();
-        for (flag, path, render) in wanted.into_iter().filter(|_| cluster::is_leader()) {
-            let Some(path) = path else { continue };
-            let name = ByteString::from(path);
-            let sink = match Sink::check(path) {
-                Ok(sink) => sink,
-                Err(cause) => refuse!("cannot write {flag} {name}: {cause}; choose another path"),
-            };
-            if sink != Sink::InPlace("/dev/null".into()) && sinks.iter().any(|(_, s)| *s == sink) {
-                refuse!("two outputs go to {name}; give {flag} a file of its own");
+        let mut outputs = Outputs { flags: self.clone(), sinks: Vec::new() };
+        for (flag, path, render) in wanted {
+            if let Some(path) = path.as_ref().filter(|_| cluster::is_leader()) {
+                outputs.add(flag, path, render)?;
             }
-            sinks.push((render, sink));
         }
-        Ok(Outputs { flags: self.clone(), sinks })
+        Ok(outputs)
     }
 }
 
 impl Outputs {
+    /// Checks the path of one more output.
+    pub fn add(&mut self, flag: &str, path: &Path, render: Render) -> Result<()> {
+        let name = ByteString::from(path);
+        let sink = match Sink::check(path) {
+            Ok(sink) => sink,
+            Err(cause) => refuse!("cannot write {flag} {name}: {cause}; choose another path"),
+        };
+        if sink != Sink::InPlace("/dev/null".into()) && self.sinks.iter().any(|(_, it)| *it == sink)
+        {
+            refuse!("two outputs go to {name}; give {flag} a file of its own");
+        }
+        self.sinks.push((render, sink));
+        Ok(())
+    }
+
     /// Whether a format has taken standard output for itself.
     pub fn takes_stdout(&self) -> bool {
         self.sinks.iter().any(|(_, sink)| *sink == Sink::Stdout)

@@ -1,15 +1,22 @@
 //! How much memory we may take, which on tmpfs is how much space.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use procfs::{Current, Meminfo};
 
-/// Memory that can be had without swapping or passing a cgroup's limit.
+/// A group's limit, its usage, and the statistic of cache that it can give back.
+const FILES: [[&str; 3]; 2] = [
+    ["memory.max", "memory.current", "inactive_file "],
+    ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "],
+];
+
+/// Memory that can be had without swapping, or passing the limit of our cgroup or one above it.
 pub fn available_bytes() -> Option<u64> {
     let memory = Meminfo::current().ok()?;
-    let machine = memory.mem_available.unwrap_or(memory.mem_free);
-    Some(cgroup_headroom().map_or(machine, |headroom| headroom.min(machine)))
+    let group = cgroup().unwrap_or_default();
+    let limits = group.ancestors().flat_map(|level| FILES.map(|files| headroom(level, files)));
+    limits.flatten().chain([memory.mem_available.unwrap_or(memory.mem_free)]).min()
 }
 
 /// Data that the whole machine has yet to write out.
@@ -17,28 +24,21 @@ pub fn unwritten_bytes() -> Option<u64> {
     Meminfo::current().ok().map(|memory| memory.dirty + memory.writeback)
 }
 
-/// The least room that our cgroup or any above it has left, in either version of cgroups.
-fn cgroup_headroom() -> Option<u64> {
-    let groups = procfs::process::Process::myself().ok()?.cgroups().ok()?;
-    let headroom = |group: procfs::ProcessCGroup| {
-        let (root, files) = match &group.controllers[..] {
-            [] => ("/sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file "]),
-            names if names.iter().any(|name| name == "memory") => (
-                "/sys/fs/cgroup/memory",
-                ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "],
-            ),
-            _ => return None,
-        };
-        let ours = Path::new(root).join(group.pathname.trim_start_matches('/'));
-        let chain = ours.ancestors().take_while(|level| level.starts_with(root));
-        chain.filter_map(|level| headroom_of(level, files)).min()
+/// The directory of the memory cgroup that we are in, in either version of cgroups.
+pub fn cgroup() -> Option<PathBuf> {
+    let groups = procfs::process::Process::myself().ok()?.cgroups().ok()?.0;
+    let first_version = groups.iter().find(|it| it.controllers.iter().any(|name| name == "memory"));
+    let (root, group) = match first_version {
+        Some(group) => ("/sys/fs/cgroup/memory", group),
+        None => ("/sys/fs/cgroup", groups.iter().find(|it| it.hierarchy == 0)?),
     };
-    groups.into_iter().filter_map(headroom).min()
+    Some(Path::new(root).join(group.pathname.trim_start_matches('/')))
 }
 
-fn headroom_of(group: &Path, [limit, usage, reclaimable]: [&str; 3]) -> Option<u64> {
+fn headroom(group: &Path, [limit, usage, reclaimable]: [&str; 3]) -> Option<u64> {
     let number = |name| fs::read_to_string(group.join(name)).ok()?.trim().parse::<u64>().ok();
+    let (limit, usage) = (number(limit)?, number(usage)?);
     let statistics = fs::read_to_string(group.join("memory.stat")).ok()?;
     let cache = statistics.lines().find_map(|line| line.strip_prefix(reclaimable)?.parse().ok());
-    Some(number(limit)?.saturating_sub(number(usage)?.saturating_sub(cache.unwrap_or(0))))
+    Some(limit.saturating_sub(usage.saturating_sub(cache.unwrap_or(0))))
 }

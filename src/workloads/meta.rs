@@ -34,7 +34,7 @@ pub struct Flags {
     /// Bytes written to each file
     #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "0")]
     file_size: u64,
-    /// Add `stat-cold`, which needs `fswhy lab`, --before-phase or --drop-caches
+    /// Add `stat-cold`, which needs root on ext4, `fswhy lab`, --before-phase or --drop-caches
     #[arg(long, default_value_ifs = [
         ("before_phase", clap::builder::ArgPredicate::IsPresent, "true"),
         ("drop_caches", "true".into(), "true"),
@@ -72,6 +72,10 @@ impl Workload for Meta {
 
     fn most_written(&self, workers: u32) -> u64 {
         self.needs(workers).bytes.saturating_mul(2)
+    }
+
+    fn chills_metadata(&self) -> bool {
+        self.cold
     }
 
     fn phase_count(&self) -> u32 {

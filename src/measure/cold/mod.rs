@@ -1,6 +1,7 @@
 //! Emptying caches by scoped means, and judging from counters whether it worked.
 
-mod directory_blocks;
+mod cgroup;
+mod ext4;
 mod proof;
 
 use std::ffi::OsString;
@@ -11,11 +12,13 @@ use std::time::Duration;
 use rustix::fs::Advice;
 use serde::{Deserialize, Serialize};
 
+pub use cgroup::Cgroup;
 pub use proof::{ColdProof, judge, storage_is_counted};
 
 use super::{During, Kind, Outcome, Site, Trouble, cluster};
-use crate::host::heartbeat;
 use crate::host::lab_link::LabLink;
+use crate::host::{heartbeat, machine};
+use crate::results::Target;
 use crate::scratch::open_subdirectory;
 use crate::sys::child;
 
@@ -58,34 +61,48 @@ impl GoCold {
             released(site, || lab.remount().during("remount the lab"))?;
             return Ok("unmount and mount".into());
         }
-        match chill {
-            Chill::Data => Ok("fdatasync and POSIX_FADV_DONTNEED".into()),
-            _ if in_memory => lacking("this filesystem lives in memory, so nothing on it is cold"),
-            Chill::Listing(name) => {
-                let directory = open_subdirectory(rustix::fs::CWD, site.area.join(name));
-                let directory = directory.during("open directory")?;
-                if !proof::is_on_a_local_disk(site.target) {
-                    // Network filesystems and FUSE keep a listing in the directory's own pages.
-                    rustix::fs::fadvise(&directory, 0, None, Advice::DontNeed).during("fadvise")?;
-                    return Ok("POSIX_FADV_DONTNEED on the directory".into());
-                }
-                if !site.target.fs_type.starts_with("ext") {
-                    return lacking(NEEDS_A_REMOUNT);
-                }
-                match directory_blocks::evict(directory.as_fd())? {
-                    true => Ok("eviction of the directory's blocks from the device's cache".into()),
-                    false => {
-                        lacking("it needs root with access to the device, or --before-phase CMD")
-                    }
-                }
+        let open = |name: &str| {
+            open_subdirectory(rustix::fs::CWD, site.area.join(name)).during("open directory")
+        };
+        let method = match chill {
+            Chill::Data => Some("fdatasync and POSIX_FADV_DONTNEED"),
+            _ if in_memory => {
+                return lacking("this filesystem lives in memory, so nothing on it is cold");
             }
-            Chill::Metadata => lacking(NEEDS_A_REMOUNT),
+            Chill::Listing(name) if !proof::is_on_a_local_disk(site.target) => {
+                // Network filesystems and FUSE keep a listing in the directory's own pages.
+                rustix::fs::fadvise(open(name)?, 0, None, Advice::DontNeed).during("fadvise")?;
+                Some("POSIX_FADV_DONTNEED on the directory")
+            }
+            _ if !is_ext(site.target) => None,
+            Chill::Listing(name) => ext4::evict_listing(open(name)?.as_fd())?,
+            Chill::Metadata => ext4::evict_all(open(".")?.as_fd())?,
+        };
+        match method {
+            Some(method) => Ok(method.into()),
+            None if is_ext(site.target) && !machine::is_root() => {
+                lacking("it needs root, or --before-phase CMD")
+            }
+            None => lacking(
+                "it needs a remount: use --before-phase CMD, --drop-caches as root, or `fswhy lab`",
+            ),
         }
+    }
+
+    /// Call it before making files whose metadata is to go cold, and keep the result until then.
+    pub fn prepare(&self, target: &Target) -> Option<Cgroup> {
+        let has_other_means = self.before_phase.is_some()
+            || self.drop_caches
+            || LabLink::holding(target.path.as_path()).is_some();
+        // Ranks that share a machine would each evict only their own part.
+        (is_ext(target) && !has_other_means && cluster::size() == 1).then(Cgroup::enter)?
     }
 }
 
-const NEEDS_A_REMOUNT: &str =
-    "it needs a remount: use --before-phase CMD, --drop-caches as root, or `fswhy lab`";
+/// XFS and btrfs keep metadata where no cgroup's reclaim reaches it.
+fn is_ext(target: &Target) -> bool {
+    matches!(target.fs_type.as_str(), "ext2" | "ext3" | "ext4")
+}
 
 fn released(site: &Site, action: impl FnOnce() -> Outcome<()>) -> Outcome<()> {
     match site.scratch {
