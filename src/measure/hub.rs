@@ -55,7 +55,6 @@ where
         seed,
         area: site.area.into(),
     };
-    let _apart = trial.workload.chills_metadata().then(|| site.cold.prepare(site.target));
     let team = cluster::agree(Team::start((0..trial.workers).map(assign).collect()))?;
     observer.workers_started(team.process_ids());
     let (finished, out_of_room) = (AtomicBool::new(false), OnceLock::new());

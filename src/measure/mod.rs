@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use cold::{Chill, ColdProof, GoCold, judge, run_shell};
+pub use cold::{Cgroup, Chill, ColdProof, GoCold, judge, run_shell};
 pub use hub::{Observer, Site, run};
 pub use meter::Meter;
 pub use names::{Names, Shuffle, mix};
@@ -54,11 +54,6 @@ pub trait Workload {
 
     /// Whether kernel threads work for it, so that each worker needs a process to be counted in.
     fn has_helpers(&self) -> bool {
-        false
-    }
-
-    /// Whether it asks for cold metadata, which has to be arranged before the files are made.
-    fn chills_metadata(&self) -> bool {
         false
     }
 

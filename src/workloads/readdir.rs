@@ -65,10 +65,6 @@ impl Workload for Readdir {
         Needs { bytes, files: 3 * self.files + 4 }
     }
 
-    fn chills_metadata(&self) -> bool {
-        true
-    }
-
     fn phase_count(&self) -> u32 {
         8
     }

@@ -51,6 +51,7 @@ pub struct Session {
     trials_run: u64,
     rank_hosts: Vec<u32>,
     places: Vec<Arc<Place>>,
+    own_cgroup: Option<Cgroup>,
 }
 
 /// Runs `job` under the watchdog, and cleans up after it.
@@ -115,12 +116,14 @@ impl Session {
             trials_run: 0,
             rank_hosts,
             places: Vec::new(),
+            own_cgroup: None,
         })
     }
 
     /// Describes `directory` and makes a scratch directory in it, which goes when the job ends.
     pub fn enter(&mut self, directory: &Path) -> Outcome<Arc<Place>> {
         let place = self.look_at(directory)?;
+        self.own_cgroup = self.own_cgroup.take().or_else(|| self.cold.prepare(&place.target));
         place.make_scratch(&self.ledger)?;
         Ok(place)
     }
@@ -158,7 +161,7 @@ impl Session {
         let removed = cluster::from_leader(|| {
             let litter =
                 |error| Trouble::new(Kind::Litter, format!("cannot remove {area}: {error}"));
-            place.scratch()?.remove_area(area.as_path()).map_err(litter)
+            place.remove_area(area.as_path())?.map_err(litter)
         });
         outcome.and(removed)
     }

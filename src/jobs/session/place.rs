@@ -22,12 +22,19 @@ pub struct Place {
     /// On the leader.
     scratch: OnceLock<Scratch>,
     written_bytes: AtomicU64,
+    /// Free space gained by deleting our files.
+    returned_bytes: AtomicU64,
 }
 
 impl Place {
     pub(super) fn describe(directory: &Path) -> Outcome<Self> {
         let target = cluster::agree(mounts::describe(directory).map_err(Into::into))?;
-        Ok(Self { target, scratch: OnceLock::new(), written_bytes: AtomicU64::new(0) })
+        Ok(Self {
+            target,
+            scratch: OnceLock::new(),
+            written_bytes: 0.into(),
+            returned_bytes: 0.into(),
+        })
     }
 
     pub(super) fn make_scratch(&self, ledger: &Ledger) -> Outcome<()> {
@@ -96,6 +103,14 @@ impl Place {
         })
     }
 
+    pub(super) fn remove_area(&self, area: &Path) -> Outcome<std::io::Result<()>> {
+        let scratch = self.scratch()?;
+        let free = || scratch.room().ok().and_then(|room| room.bytes).unwrap_or(0);
+        let (before, removed) = (free(), scratch.remove_area(area));
+        self.returned_bytes.fetch_add(free().saturating_sub(before), Relaxed);
+        Ok(removed)
+    }
+
     pub(super) fn count_written(&self, bytes: u64) {
         self.written_bytes.fetch_add(bytes, Relaxed);
     }
@@ -127,7 +142,9 @@ impl Place {
         let now = mounts::describe(self.target.path.as_path()).ok()?;
         let lost = free(&self.target)?.saturating_sub(free(&now)?);
         let written = self.written_bytes.load(Relaxed);
-        (lost.min(written) >= WORTH_REPORTING_BYTES && lost >= written / 4).then_some(lost)
+        // If deleting gave space back, what is missing went to somebody else.
+        let kept = self.returned_bytes.load(Relaxed) < written / 20;
+        (kept && lost.min(written) >= WORTH_REPORTING_BYTES && lost >= written / 4).then_some(lost)
     }
 
     fn once_settled<T, E>(&self, mut test: impl FnMut() -> Result<T, E>) -> Result<T, E> {

@@ -35,6 +35,8 @@ impl Cgroup {
 impl Drop for Cgroup {
     fn drop(&mut self) {
         self.0.parent().map(move_into);
+        // Or the next run could not evict the blocks that it inherits from this one.
+        reclaim(&self.0);
         let _ = fs::remove_dir(&self.0);
     }
 }

@@ -89,7 +89,8 @@ impl GoCold {
         }
     }
 
-    /// Call it before making files whose metadata is to go cold, and keep the result until then.
+    /// Call it before making any file, and keep the result until the last is removed: a block
+    /// stays charged to whoever first cached it, even after it is freed and used again.
     pub fn prepare(&self, target: &Target) -> Option<Cgroup> {
         let has_other_means = self.before_phase.is_some()
             || self.drop_caches
