@@ -10,6 +10,16 @@ use crate::results::{Document, Measurement, Params, param_text, printable};
 /// Column names and their cells.
 type Row = Vec<(String, Value)>;
 
+// The columns of documents that hold no measurements, as paths into their JSON.
+const DIFFERENCE: &str = "workload phase target_index old/ops_per_second new/ops_per_second \
+    old/bytes_per_second new/bytes_per_second ratio ratio_low ratio_high verdict regression id";
+const TOOL: &str = "name seconds";
+const DIRECTORY: &str = "path entries layout bytes needed_bytes extents";
+const BOOST: &str = "exit_code seconds fetched/directories fetched/entries fetched/files \
+    fetched/bytes fetched/waits";
+const SYSCALL: &str = "name class calls errors seconds p99_ns max_ns bytes unfinished";
+const SCAN_ROOT: &str = "path entries apparent_bytes allocated_bytes";
+
 pub fn render(documents: &[Document]) -> String {
     let rows: Vec<Row> = documents.iter().flat_map(rows).collect();
     // With nothing to list, the header still tells a script what it would have found.
@@ -37,25 +47,15 @@ pub fn render(documents: &[Document]) -> String {
 fn rows(document: &Document) -> Vec<Row> {
     let parts: [Vec<Row>; 7] = [
         document.measurements.iter().map(measurement_cells).collect(),
-        document.comparison.iter().flat_map(|c| &c.differences).map(flattened).collect(),
-        document.tools.iter().map(flattened).collect(),
-        document.inspection.iter().flat_map(|part| listed(part, "directories")).collect(),
-        document.boost.iter().map(flattened).collect(),
-        document.profiles.iter().flat_map(|profile| listed(profile, "syscalls")).collect(),
-        document.scan.iter().map(flattened).collect(),
+        picked(document.comparison.iter().flat_map(|part| &part.differences), DIFFERENCE),
+        picked(&document.tools, TOOL),
+        picked(document.inspection.iter().flat_map(|part| &part.directories), DIRECTORY),
+        picked(&document.boost, BOOST),
+        picked(document.profiles.iter().flat_map(|part| &part.syscalls), SYSCALL),
+        picked(document.scan.iter().flat_map(|part| &part.roots), SCAN_ROOT),
     ];
     let rows = parts.into_iter().find(|rows| !rows.is_empty()).unwrap_or_default();
-    let after_run = |row: Row| {
-        let mut cells = run_cells(document);
-        let taken = |name: &str| cells.iter().any(|(used, _)| used == name);
-        let own = |(name, value): (String, Value)| {
-            (if taken(&name) { format!("row_{name}") } else { name }, value)
-        };
-        let row: Row = row.into_iter().map(own).collect();
-        cells.extend(row);
-        cells
-    };
-    rows.into_iter().map(after_run).collect()
+    rows.into_iter().map(|row| [run_cells(document), row].concat()).collect()
 }
 
 fn run_cells(document: &Document) -> Row {
@@ -113,27 +113,13 @@ fn params_text(params: &Params) -> String {
     settings.collect::<Vec<_>>().join(" ")
 }
 
-/// A row for each item of the list `field`.
-fn listed(part: &impl Serialize, field: &str) -> Vec<Row> {
-    json!(part)[field].as_array().into_iter().flatten().map(flattened).collect()
-}
-
-/// Every single figure of `item`, under its JSON name. Lists are left to the JSON.
-fn flattened(item: &impl Serialize) -> Row {
-    fn gather(name: String, value: Value, row: &mut Row) {
-        match value {
-            Value::Array(_) => {}
-            Value::Object(fields) => {
-                let lead = if name.is_empty() { name } else { name + "_" };
-                fields.into_iter().for_each(|(key, value)| gather(lead.clone() + &key, value, row));
-            }
-            figure => row.push((name, figure)),
-        }
-    }
-    let mut row = Row::new();
-    gather(String::new(), json!(item), &mut row);
-    row.sort_by_key(|(_, value)| !value.is_string());
-    row
+/// A row for each item, of the `fields` of its JSON.
+fn picked(items: impl IntoIterator<Item = impl Serialize>, fields: &str) -> Vec<Row> {
+    let row = |item: Value| {
+        let cell = |field: &str| item.pointer(&format!("/{field}")).cloned().unwrap_or_default();
+        fields.split_whitespace().map(|field| (field.replace('/', "_"), cell(field))).collect()
+    };
+    items.into_iter().map(|item| row(json!(item))).collect()
 }
 
 fn cell(value: &&Value) -> String {

@@ -1,7 +1,119 @@
-//! A report.
+//! GitHub-flavoured Markdown, for tickets and pull requests.
 
-use crate::results::Document;
+use super::blocks::{Align, Block, Table};
+use super::html::{method, verdicts};
+use super::sections;
+use super::sections::comparison::{names, side_by_side};
+use crate::results::{Document, printable};
 
-pub fn render(_documents: &[Document]) -> String {
-    String::new()
+pub fn render(documents: &[Document]) -> String {
+    let mut parts = Vec::new();
+    let side_by_side = side_by_side::blocks(&names::subjects(documents));
+    for (document, title) in documents.iter().zip(names::titles(documents)) {
+        parts.push(format!("## {}", text(&title)));
+        parts.extend(document.targets.iter().map(|target| text(&verdicts::mount_line(target))));
+        let items: Vec<String> = verdicts::of(document).iter().map(item).collect();
+        parts.extend((!items.is_empty()).then(|| items.join("\n")));
+        parts.extend(sections::figures(document).iter().map(block));
+        parts.push("### Machine and method".into());
+        parts.extend(method::blocks(document).iter().map(block));
+    }
+    if !side_by_side.is_empty() {
+        parts.push("## Side by side".into());
+        parts.extend(side_by_side.iter().map(block));
+    }
+    parts.join("\n\n") + "\n"
+}
+
+fn item(verdict: &verdicts::Verdict) -> String {
+    let mut lines = vec![format!("- **{}:** {}", verdict.word, text(&verdict.sentence))];
+    lines.extend(
+        verdict.details.iter().map(|(lead, detail)| format!("  - {lead}: {}", text(detail))),
+    );
+    lines.join("\n")
+}
+
+fn block(block: &Block) -> String {
+    match block {
+        Block::Heading(words) => format!("### {}", text(words)),
+        Block::Paragraph(words) => text(words),
+        Block::Verbatim(lines) => {
+            let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
+            let lines = lines.join("\n");
+            let fence = "`".repeat(3.max(longest_backtick_run(&lines) + 1));
+            format!("{fence}\n{lines}\n{fence}")
+        }
+        Block::Table(cells) => table(cells),
+    }
+}
+
+fn table(table: &Table) -> String {
+    // A table is cut at its bars before code spans are read, so theirs are escaped too.
+    let cell = |words: &String| text(words).replace('|', r"\|");
+    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
+    let rule = |(_, align): &(String, Align)| if *align == Align::Right { "--:" } else { ":--" };
+    let head = [
+        line(table.columns.iter().map(|(title, _)| cell(title)).collect()),
+        line(table.columns.iter().map(|column| rule(column).into()).collect()),
+    ];
+    let body = table.rows.iter().map(|row| line(row.iter().map(cell).collect()));
+    head.into_iter().chain(body).collect::<Vec<_>>().join("\n")
+}
+
+/// Text that stays text. Only the code spans of our own sentences keep their meaning.
+fn text(words: &str) -> String {
+    let words = printable(words.trim());
+    let piece = |(is_code, piece): (bool, &str)| if is_code { code(piece) } else { prose(piece) };
+    let written: String = verdicts::code_spans(&words).into_iter().map(piece).collect();
+    // These would open a list, a rule or a heading's underline.
+    let digits = written.bytes().take_while(u8::is_ascii_digit).count();
+    match written.split_at(digits) {
+        ("", rest) if rest.starts_with(['-', '+', '=']) && rest.len() > 1 => format!("\\{rest}"),
+        (number, rest) if digits > 0 && (rest.starts_with(". ") || rest.starts_with(") ")) => {
+            format!("{number}\\{rest}")
+        }
+        _ => written,
+    }
+}
+
+fn prose(words: &str) -> String {
+    let word = |word: &str| {
+        // A forge turns these into links and notifications, whatever their backslashes.
+        let cites =
+            word.split('#').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        if cites || word.contains('@') || word.contains("://") || word.contains("www.") {
+            return code(word);
+        }
+        let escaped = |c: char| r"\`*_[]<>&~#$".contains(c).then_some('\\').into_iter().chain([c]);
+        word.chars().flat_map(escaped).collect()
+    };
+    words.split(' ').map(word).collect::<Vec<_>>().join(" ")
+}
+
+fn code(words: &str) -> String {
+    let ticks = "`".repeat(longest_backtick_run(words) + 1);
+    let padding = if ticks.len() > 1 { " " } else { "" };
+    format!("{ticks}{padding}{words}{padding}{ticks}")
+}
+
+fn longest_backtick_run(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::text;
+
+    #[test]
+    fn markup_in_names_is_escaped() {
+        assert_eq!(text("<img src=x> [a](b) *c* `d"), r"\<img src=x\> \[a\](b) \*c\* \`d");
+        assert_eq!(text("ask @team about #12"), "ask `@team` about `#12`");
+        assert_eq!(text("- a\n# b"), r"\- a\\x0a\# b");
+        assert_eq!(text("1. a"), r"1\. a");
+    }
+
+    #[test]
+    fn our_own_code_spans_are_kept() {
+        assert_eq!(text("run `ls -l *` again"), "run `ls -l *` again");
+    }
 }

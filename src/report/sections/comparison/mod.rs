@@ -1,16 +1,15 @@
 //! Old against new: a verdict, then a ratio for each measurement.
 
-use std::collections::{BTreeSet, HashMap};
+pub mod names;
+pub mod side_by_side;
 
 use crate::report::blocks::{ABSENT, Block, Table, cell};
-use crate::results::{
-    Change, ComparedRate, Comparison, Difference, Document, Params, param_text, units,
-};
+use crate::results::{Change, ComparedRate, Comparison, Difference, Document, units};
 
 pub fn blocks(document: &Document) -> Vec<Block> {
     let Some(comparison) = &document.comparison else { return Vec::new() };
     let mut table = Table::new(["<measurement", "old", "new", "speed", "interval", "<verdict"]);
-    for (difference, name) in comparison.differences.iter().zip(names(comparison)) {
+    for (difference, name) in comparison.differences.iter().zip(row_names(comparison)) {
         let interval = difference.ratio_low.zip(difference.ratio_high);
         table.row([
             name,
@@ -42,7 +41,7 @@ pub fn summary(comparison: &Comparison) -> String {
     let counts = kinds.map(|(kind, word)| (comparison.count(kind), word));
     let counts = counts.iter().filter(|(count, _)| *count > 0);
     let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
-    let regressions = comparison.differences.iter().zip(names(comparison));
+    let regressions = comparison.differences.iter().zip(row_names(comparison));
     let worst = regressions
         .filter_map(|(d, name)| Some((d.ratio.filter(|_| d.regression)?, name)))
         .min_by(|a, b| a.0.total_cmp(&b.0));
@@ -68,43 +67,19 @@ fn method(comparison: &Comparison) -> String {
     )
 }
 
-/// A short name for each row, with only the parameters that tell it from the same phase's others.
-pub fn names(comparison: &Comparison) -> Vec<String> {
-    let mut phases = HashMap::<_, Vec<&Params>>::new();
-    for difference in &comparison.differences {
-        let key = (&difference.workload, &difference.phase);
-        phases.entry(key).or_default().push(&difference.params);
-    }
-    let varying: HashMap<_, _> = phases.into_iter().map(|(key, all)| (key, varied(&all))).collect();
-    let name = |difference: &Difference| {
-        let Difference { workload, phase, params, target_index, .. } = difference;
-        let target = target_index.map(|index| format!("#{}", index.saturating_add(1)));
-        let settings = settings(params, &varying[&(workload, phase)]);
-        let words = target.into_iter().chain([workload.clone(), phase.clone()]).chain(settings);
-        words.collect::<Vec<_>>().join(" ")
+/// A short name for each row.
+pub fn row_names(comparison: &Comparison) -> Vec<String> {
+    let rows = &comparison.differences;
+    let names =
+        names::distinct(rows.iter().map(|d| (format!("{} {}", d.workload, d.phase), &d.params)));
+    let with_target = |(name, difference): (String, &Difference)| match difference.target_index {
+        Some(index) => format!("#{} {name}", index.saturating_add(1)),
+        None => name,
     };
-    comparison.differences.iter().map(name).collect()
+    names.into_iter().zip(rows).map(with_target).collect()
 }
 
-/// The names of the parameters that are not the same in all.
-pub fn varied(all: &[&Params]) -> BTreeSet<String> {
-    let names: BTreeSet<&String> = all.iter().flat_map(|params| params.keys()).collect();
-    let varies = |name: &&String| all.iter().any(|params| params.get(*name) != all[0].get(*name));
-    names.into_iter().filter(varies).cloned().collect()
-}
-
-/// The chosen parameters in few letters: a word stands alone, and a number has its name.
-pub fn settings(params: &Params, chosen: &BTreeSet<String>) -> Vec<String> {
-    let shown = params.iter().filter(|(name, _)| chosen.contains(*name));
-    shown
-        .map(|(name, value)| match value.as_str() {
-            Some(word) => word.into(),
-            None => format!("{name}={}", param_text(value)),
-        })
-        .collect()
-}
-
-fn verdict(difference: &Difference) -> &'static str {
+pub fn verdict(difference: &Difference) -> &'static str {
     match difference.verdict {
         Change::Slower if difference.regression => "SLOWER",
         Change::Slower => "slower",

@@ -1,0 +1,153 @@
+//! What happens as a directory grows, and as workers are added.
+
+use std::collections::BTreeSet;
+
+use maud::Markup;
+use serde_json::json;
+
+use super::{coloured, plot};
+use crate::report::html::svg::{Axis, Lines, Point, Series, Unit};
+use crate::report::sections::comparison::names::{Subject, distinct, grouped};
+use crate::results::{Measurement, Params, WorkerFigures};
+
+pub const SIZE_GUIDE: &str = "A flat line is healthy. One that rises means that each operation costs more in a larger directory. Upright strokes span the repeats.";
+pub const WORKERS_GUIDE: &str = "The total rate, as a multiple of that with the fewest workers. If private directories gain and a shared one does not, its lock is the limit; if none gain, the processors or the server are.";
+pub const EACH_WORKER_GUIDE: &str = "Each worker's own rate in the median repeat. A dip is a straggler, and the whole phase waits for it.";
+
+/// Measurements that differ in one parameter alone.
+pub struct Sweep<'a> {
+    /// The phase, and the parameters that tell this sweep from others of it.
+    name: String,
+    /// The parameter's values, rising, with their measurements.
+    steps: Vec<(f64, &'a Measurement)>,
+}
+
+/// The plan of a measurement, without `param`. The id has it even where the run fell short.
+fn other_settings(measurement: &Measurement, param: &str) -> Params {
+    let planned = measurement.id.splitn(3, '/').nth(2).unwrap_or_default().split(',');
+    let value =
+        |text: &str| text.parse::<u64>().map_or_else(|_| json!(text), |number| json!(number));
+    let pairs = planned.filter_map(|setting| setting.split_once('='));
+    let mut params: Params = pairs.map(|(name, text)| (name.into(), value(text))).collect();
+    if params.is_empty() {
+        params = measurement.params.clone();
+    }
+    params.remove(param);
+    params
+}
+
+fn sweeps<'a>(subject: &Subject<'a>, param: &str) -> Vec<Sweep<'a>> {
+    let steps = subject.measurements.iter().filter_map(|m| Some((m.count(param)? as f64, *m)));
+    let key = |(_, m): &(f64, &'a Measurement)| (&m.workload, &m.phase, other_settings(m, param));
+    let mut groups = grouped(steps, key);
+    groups.retain(|(_, steps)| steps.iter().any(|(value, _)| *value != steps[0].0));
+    let stems =
+        groups.iter().map(|((workload, phase, params), _)| (format!("{workload} {phase}"), params));
+    let names = distinct(stems);
+    let sweep = |((_, mut steps), name): ((_, Vec<(f64, _)>), _)| {
+        steps.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Sweep { name, steps }
+    };
+    groups.into_iter().zip(names).map(sweep).collect()
+}
+
+impl Sweep<'_> {
+    fn first(&self) -> &Measurement {
+        self.steps[0].1
+    }
+
+    /// `height` turns a rate into what is plotted.
+    fn points(&self, height: impl Fn(f64) -> f64) -> Vec<Point> {
+        let point = |&(x, measurement): &(f64, &Measurement)| Point {
+            x,
+            y: height(measurement.ops_per_second),
+            range: measurement
+                .spread
+                .map(|s| (height(s.min_ops_per_second), height(s.max_ops_per_second))),
+        };
+        self.steps.iter().map(point).collect()
+    }
+}
+
+/// With one subject, a line for each phase. With several, a chart for each, and a line a subject.
+pub fn directory_size(subjects: &[Subject]) -> Vec<Markup> {
+    let axes = (
+        Axis::logarithmic("files in the directory", Unit::Count),
+        Axis::logarithmic("time for each operation", Unit::Seconds),
+    );
+    let mut lines = Vec::new();
+    for subject in subjects {
+        for sweep in sweeps(subject, "files") {
+            let workload = sweep.first().workload.clone();
+            let phase = sweep.name[workload.len()..].trim().to_owned();
+            let points = sweep.points(f64::recip);
+            lines.push(match subjects {
+                [_] => (workload, (phase, points)),
+                _ => (sweep.name, (subject.name.clone(), points)),
+            });
+        }
+    }
+    let charts = grouped(lines, |(title, _)| title.clone()).into_iter();
+    charts
+        .flat_map(|(title, lines)| {
+            plot(&title, axes, lines.into_iter().map(|line| line.1).collect())
+        })
+        .collect()
+}
+
+pub fn speed_up(subject: &Subject, lead: &str) -> Vec<Markup> {
+    let (x, y) =
+        (Axis::logarithmic("workers", Unit::Count), Axis::logarithmic("speed-up", Unit::Times));
+    let sweeps = sweeps(subject, "workers");
+    let phase = |sweep: &&Sweep| format!("{} {}", sweep.first().workload, sweep.first().phase);
+    let chart = |(phase, sweeps): (String, Vec<&Sweep>)| {
+        let line = |sweep: &&Sweep| {
+            let name = Some(sweep.name[phase.len()..].trim()).filter(|name| !name.is_empty());
+            (
+                name.unwrap_or("measured").into(),
+                sweep.points(|rate| rate / sweep.first().ops_per_second),
+            )
+        };
+        let mut series = coloured(sweeps.iter().map(line).collect());
+        let steps = &sweeps[0].steps;
+        let points =
+            steps.iter().map(|(workers, _)| Point::at(*workers, workers / steps[0].0)).collect();
+        series.insert(0, Series { name: "perfect scaling".into(), style: "dashed", points });
+        Lines { title: format!("{lead}{phase}"), x, y, series }.draw()
+    };
+    grouped(&sweeps, phase).into_iter().filter_map(chart).collect()
+}
+
+/// Of each sweep over sizes or workers, only the last step.
+pub fn largest<'a>(subject: &Subject<'a>) -> Vec<&'a Measurement> {
+    let all = ["files", "workers"].into_iter().flat_map(|param| sweeps(subject, param));
+    let earlier = all.flat_map(|sweep| sweep.steps.into_iter().rev().skip(1));
+    let earlier: BTreeSet<_> =
+        earlier.map(|(_, measurement)| std::ptr::from_ref(measurement)).collect();
+    subject
+        .measurements
+        .iter()
+        .copied()
+        .filter(|m| !earlier.contains(&std::ptr::from_ref(*m)))
+        .collect()
+}
+
+pub fn each_worker(subject: &Subject, lead: &str) -> Vec<Markup> {
+    let axes = (
+        Axis::linear("worker or MPI rank", Unit::Count),
+        Axis::linear("operations a second", Unit::Rate),
+    );
+    let teams = largest(subject).into_iter().filter_map(|m| Some((m, &m.median_sample()?.workers)));
+    let point = |worker: &WorkerFigures| {
+        Point::at(worker.worker.into(), worker.ops as f64 / worker.seconds)
+    };
+    let by_workload = grouped(teams.filter(|(_, workers)| workers.len() > 1), |(m, _)| &m.workload);
+    by_workload
+        .into_iter()
+        .flat_map(|(workload, teams)| {
+            let names = distinct(teams.iter().map(|(m, _)| (m.phase.clone(), &m.params)));
+            let points = teams.iter().map(|(_, workers)| workers.iter().map(point).collect());
+            plot(&format!("{lead}{workload}"), axes, names.into_iter().zip(points).collect())
+        })
+        .collect()
+}

@@ -1,0 +1,101 @@
+//! What a page or a ticket opens with: findings, then what was fine, untested or doubtful.
+
+use crate::report::sections::{comparison, verdict};
+use crate::results::{ByteString, Document, Finding, Severity, Status, Target, units};
+
+pub struct Verdict {
+    /// Such as `Slow`.
+    pub word: &'static str,
+    /// The style that draws it.
+    pub tone: &'static str,
+    pub sentence: String,
+    /// Such as `Fix`, and its text.
+    pub details: Vec<(&'static str, String)>,
+}
+
+pub fn of(document: &Document) -> Vec<Verdict> {
+    let plain = |word, tone, sentence| Verdict { word, tone, sentence, details: Vec::new() };
+    let mut verdicts = Vec::new();
+    if document.status != Status::Complete {
+        let cause = document.error.as_deref().unwrap_or("the run did not finish");
+        verdicts.push(plain("Ended early", "bad", cause.into()));
+    }
+    if let Some(compared) = &document.comparison {
+        let passed = compared.is_complete() && !compared.has_regression();
+        verdicts.push(plain(
+            "Compared",
+            if passed { "good" } else { "bad" },
+            comparison::summary(compared),
+        ));
+    }
+    verdicts.extend(document.findings.iter().map(|finding| of_finding(document, finding)));
+    // Each of several targets has its own sentences, and then come those that concern all.
+    let several = document.targets.iter().filter(|_| document.targets.len() > 1);
+    for target in several.map(Some).chain([None]) {
+        let shown = |about: &Option<ByteString>| concerned(document, about) == target;
+        let named = |sentence| with_name(target, sentence);
+        verdicts.extend(verdict::healthy(document, shown).map(|s| plain("OK", "good", named(s))));
+        let untested = verdict::untested(document, shown).into_iter();
+        verdicts.extend(untested.map(|sentence| plain("Unknown", "quiet", named(sentence))));
+    }
+    let warnings = document.warnings.iter();
+    verdicts.extend(warnings.map(|warning| plain("Caution", "doubt", warning.message.clone())));
+    verdicts
+}
+
+fn of_finding(document: &Document, finding: &Finding) -> Verdict {
+    let (word, tone) = match finding.severity {
+        Severity::Slow => ("Slow", "bad"),
+        Severity::Warning => ("Warning", "doubt"),
+        Severity::Note => ("Note", "note"),
+    };
+    let mut details: Vec<_> =
+        finding.evidence.iter().map(|fact| ("Evidence", fact.text.clone())).collect();
+    let at_stake = |share| ("At stake", format!("{} of the time", units::percent(share)));
+    details.extend(finding.wall_share.map(at_stake));
+    details.extend((!finding.fix.is_empty()).then(|| ("Fix", finding.fix.clone())));
+    details.extend(finding.proof.as_ref().map(|proof| ("Tried", verdict::tried(proof))));
+    details.push(("More", format!("`fswhy explain {}`", finding.id)));
+    let sentence = with_name(concerned(document, &finding.target), finding.summary.clone());
+    Verdict { word, tone, sentence, details }
+}
+
+/// Which of several targets something is about.
+fn concerned<'a>(document: &'a Document, about: &Option<ByteString>) -> Option<&'a Target> {
+    let mut targets = document.targets.iter().filter(|_| document.targets.len() > 1);
+    targets.find(|target| Some(&target.path) == about.as_ref())
+}
+
+fn with_name(target: Option<&Target>, sentence: String) -> String {
+    target.map_or_else(String::new, |target| format!("{}: ", target.name())) + &sentence
+}
+
+/// The directory and its kind of filesystem.
+pub fn mount_line(target: &Target) -> String {
+    match target.fs_type.as_str() {
+        "" => target.name(),
+        fs_type => format!("{} on {fs_type}", target.name()),
+    }
+}
+
+/// The pieces of a sentence, and whether each stood between backticks, as commands do in ours.
+///
+/// A backtick within a word, as in a file's name, is no such mark, and then none are taken so.
+pub fn code_spans(sentence: &str) -> Vec<(bool, &str)> {
+    let pieces: Vec<_> =
+        sentence.split('`').enumerate().map(|(i, piece)| (i % 2 == 1, piece)).collect();
+    let last = pieces.len() - 1;
+    let is_apart = |(index, (is_code, piece)): (usize, &(bool, &str))| match is_code {
+        true => !piece.is_empty(),
+        false if piece.is_empty() => index == 0 || index == last,
+        false => {
+            (index == 0 || piece.starts_with([' ', ',', '.', ';', ':', ')']))
+                && (index == last || piece.ends_with([' ', '(']))
+        }
+    };
+    if last % 2 == 0 && pieces.iter().enumerate().all(is_apart) {
+        pieces
+    } else {
+        vec![(false, sentence)]
+    }
+}

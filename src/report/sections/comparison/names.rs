@@ -1,0 +1,109 @@
+//! Names for measurements and results that are short, and still tell them apart.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde_json::Value;
+
+use crate::results::{Document, Measurement, Params, Target, param_text, units};
+
+/// One directory of one result, with what was measured on it.
+pub struct Subject<'a> {
+    pub name: String,
+    pub document: &'a Document,
+    pub target: Option<&'a Target>,
+    pub measurements: Vec<&'a Measurement>,
+}
+
+/// Every directory that has measurements.
+pub fn subjects(documents: &[Document]) -> Vec<Subject<'_>> {
+    let mut subjects = Vec::new();
+    for (document, title) in documents.iter().zip(titles(documents)) {
+        let position = |measurement: &Measurement| {
+            let path = &measurement.target.path;
+            document.targets.iter().position(|target| target.path == *path).unwrap_or(0)
+        };
+        for (index, measurements) in grouped(&document.measurements, |m| position(m)) {
+            let target = document.targets.get(index);
+            let name = match target.filter(|_| document.targets.len() > 1) {
+                Some(target) if documents.len() > 1 => format!("{title}: {}", target.name()),
+                Some(target) => target.name(),
+                None => title.clone(),
+            };
+            subjects.push(Subject { name, document, target, measurements });
+        }
+    }
+    subjects
+}
+
+/// A title for each document, numbered where two would be the same.
+pub fn titles(documents: &[Document]) -> Vec<String> {
+    let titles: Vec<String> = documents.iter().map(title).collect();
+    let all_differ = BTreeSet::from_iter(&titles).len() == titles.len();
+    let numbered =
+        |(index, title)| if all_differ { title } else { format!("{}. {title}", index + 1) };
+    titles.into_iter().enumerate().map(numbered).collect()
+}
+
+fn title(document: &Document) -> String {
+    let targets: Vec<String> = document.targets.iter().map(Target::name).collect();
+    let words = document.profiles.iter().take(1).flat_map(|profile| &profile.command);
+    let command: Vec<String> = words.take(4).map(|word| word.shell_word()).collect();
+    let compared = document.comparison.as_ref().map(|c| format!("{} against {}", c.new, c.old));
+    let choices = [
+        document.run.label.clone().unwrap_or_default(),
+        targets.join(" and "),
+        compared.unwrap_or_default(),
+        command.join(" "),
+        document.run.command.clone(),
+    ];
+    choices.into_iter().find(|choice| !choice.is_empty()).unwrap_or("result".into())
+}
+
+/// Each stem, followed by the parameters that tell it from others with the same stem.
+pub fn distinct<'a>(items: impl IntoIterator<Item = (String, &'a Params)>) -> Vec<String> {
+    let items: Vec<_> = items.into_iter().collect();
+    let mut names = vec![String::new(); items.len()];
+    for (stem, alike) in grouped(items.iter().enumerate(), |(_, (stem, _))| stem.clone()) {
+        let all: Vec<&Params> = alike.iter().map(|(_, (_, params))| *params).collect();
+        let varies =
+            |name: &&String| all.iter().any(|params| params.get(*name) != all[0].get(*name));
+        let known: BTreeSet<&String> = all.iter().flat_map(|params| params.keys()).collect();
+        let varying: BTreeSet<&String> = known.into_iter().filter(varies).collect();
+        for (index, (_, params)) in alike {
+            let shown = params.iter().filter(|(name, _)| varying.contains(name));
+            let words =
+                [stem.clone()].into_iter().chain(shown.map(|(name, value)| setting(name, value)));
+            names[index] = words.collect::<Vec<_>>().join(" ").trim().into();
+        }
+    }
+    names
+}
+
+/// A word stands alone, and a number has its name.
+fn setting(name: &str, value: &Value) -> String {
+    let is_size = ["size", "block", "bytes"].iter().any(|ending| name.ends_with(ending));
+    match (value.as_str(), value.as_u64()) {
+        (Some(word), _) => word.into(),
+        (_, Some(bytes)) if is_size => {
+            format!("{name}={}", units::bytes(bytes as f64).replace(' ', ""))
+        }
+        _ => format!("{name}={}", param_text(value)),
+    }
+}
+
+/// The items that share a key, in the order that the keys first appear.
+pub fn grouped<T, K: Clone + Eq + std::hash::Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(K, Vec<T>)> {
+    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
+    let mut positions = HashMap::new();
+    for item in items {
+        let position = *positions.entry(key(&item)).or_insert_with_key(|key| {
+            groups.push((key.clone(), Vec::new()));
+            groups.len() - 1
+        });
+        groups[position].1.push(item);
+    }
+    groups
+}
