@@ -156,7 +156,8 @@ def memory() -> None:
         peaks = interleave({mode: partial(peak_mib, [FSWHY, "scan", mode, tree]) for mode in modes})
     for mode, figures in peaks.items():
         work = f"`scan {mode}`, {count:,} files in one directory, peak resident"
-        report(work, max(figures), at_most=64, unit=" MiB")
+        # A sort has to hold every line, so it has no bound.
+        report(work, max(figures), at_most=None if mode == "--sort" else 64, unit=" MiB")
 
 
 def main() -> None:

@@ -135,17 +135,6 @@ fn by_xfs_map(directory: BorrowedFd<'_>) -> io::Result<Option<Vec<Range<u64>>>> 
     Ok(Some(runs.0))
 }
 
-/// Times that the calling thread has gone to sleep.
-#[allow(unsafe_code)]
-pub fn thread_sleeps() -> u64 {
-    // SAFETY: all zeros is a valid `rusage`, and the kernel writes only inside it.
-    unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
-        usage.ru_nvcsw as u64
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,7 @@
 //! Names that have been listed and wait to be fetched.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::fs::RawDirEntry;
@@ -71,6 +71,8 @@ pub(super) struct Chunk {
     /// The share of the walk's memory that the names take.
     pub _memory: Vec<Lease>,
     pub paused: Option<Paused>,
+    /// The directory could not be opened again, and that has been reported.
+    pub is_lost: AtomicBool,
 }
 
 /// The rest of a listing, held back until some of the chunk has been fetched.

@@ -49,12 +49,9 @@ pub(crate) use descriptors::make_room_for_descriptors;
 pub use entry::{Entry, Kind};
 pub use error::Error;
 pub use fields::Fields;
+pub(crate) use listing::{open_for_listing, timed_listing};
 pub(crate) use options::MOST_JOBS;
 pub use options::Walk;
+pub(crate) use read_ahead::{Layout, USUAL_READERS, list_with_read_ahead};
 pub(crate) use visitor::Listed;
 pub use visitor::{Flow, Selection, Visitor};
-#[allow(unused_imports)]
-pub(crate) use {
-    listing::{open_for_listing, timed_listing},
-    read_ahead::{Layout, Method, ReadAhead, USUAL_READERS, list_with_read_ahead},
-};

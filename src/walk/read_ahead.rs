@@ -114,17 +114,12 @@ impl ReadAhead {
         let scouts: Vec<_> = descriptors.into_iter().map_while(spawn).collect();
         (!scouts.is_empty()).then_some(Self { stretches, scouts })
     }
-
-    /// Waits until the whole directory has been read.
-    pub(crate) fn finish(&mut self) {
-        self.scouts.drain(..).for_each(|scout| drop(scout.join()));
-    }
 }
 
 impl Drop for ReadAhead {
     fn drop(&mut self) {
         self.stretches.stopped.store(true, Relaxed);
-        self.finish();
+        self.scouts.drain(..).for_each(|scout| drop(scout.join()));
     }
 }
 

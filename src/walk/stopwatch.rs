@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::sys::extents::thread_sleeps;
+use crate::sys::counters::{self, Scope};
 
 /// No cached call is this slow unless it is long or was preempted, so only slower ones are worth
 /// the system call that tells which.
@@ -37,7 +37,7 @@ impl Stopwatch {
         Self { tally: Tally::default(), mark: Instant::now(), sleeps: thread_sleeps() }
     }
 
-    /// Times from now, leaving out a spell in the queue.
+    /// Times from now. `has_slept` also forgets any sleep so far, for the price of a system call.
     pub fn resume(&mut self, has_slept: bool) {
         self.mark = Instant::now();
         if has_slept {
@@ -59,4 +59,8 @@ impl Stopwatch {
         }
         has_waited
     }
+}
+
+fn thread_sleeps() -> u64 {
+    counters::usage(Scope::Thread).1.voluntary
 }

@@ -18,19 +18,16 @@ const SCORES: [Score; 5] = [
 pub struct Ranking {
     /// Its directories are candidates, weeded out from time to time.
     pub inspection: Inspection,
-    top: usize,
 }
 
 impl Ranking {
     pub fn new(top: usize, call_by_call: bool) -> Self {
-        Self {
-            inspection: Inspection { top: top as u64, call_by_call, ..Inspection::default() },
-            top,
-        }
+        Self { inspection: Inspection { top: top as u64, call_by_call, ..Inspection::default() } }
     }
 
     pub fn add(&mut self, facts: DirectoryFacts) {
         let inspection = &mut self.inspection;
+        let top = inspection.top as usize;
         inspection.examined += 1;
         inspection.entries += facts.entries;
         inspection.judged += u64::from(facts.layout.is_some());
@@ -38,14 +35,14 @@ impl Ranking {
         inspection.fragmented += u64::from(facts.fragmentation().is_some());
         inspection.linear += u64::from(facts.unindexed_entries().is_some());
         inspection.directories.push(facts);
-        if inspection.directories.len() > 2 * SCORES.len() * self.top {
-            weed(&mut inspection.directories, self.top);
+        if inspection.directories.len() > 2 * SCORES.len() * top {
+            weed(&mut inspection.directories, top);
         }
     }
 
     pub fn result(&self) -> Inspection {
         let mut inspection = self.inspection.clone();
-        weed(&mut inspection.directories, self.top);
+        weed(&mut inspection.directories, inspection.top as usize);
         inspection
     }
 }

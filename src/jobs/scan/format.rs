@@ -257,7 +257,7 @@ fn spelling(kind: Kind) -> Option<(&'static str, &'static str)> {
 
 fn permission_letters(mode: u32) -> [u8; 9] {
     let mut letters =
-        std::array::from_fn(|at| if mode & 0o400 >> at == 0 { b'-' } else { b"rwx"[at % 3] });
+        std::array::from_fn(|at| if mode & (0o400 >> at) == 0 { b'-' } else { b"rwx"[at % 3] });
     for (bit, at, letter) in [(0o4000, 2, b's'), (0o2000, 5, b's'), (0o1000, 8, b't')] {
         if mode & bit != 0 {
             letters[at] = if letters[at] == b'x' { letter } else { letter.to_ascii_uppercase() };

@@ -3,6 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{AtFlags, FileType, Statx, StatxAttributes, StatxFlags};
 
@@ -23,6 +24,7 @@ impl<V: Visitor> Worker<'_, V> {
         let (crew, directory, taken) = (self.crew, &chunk.directory, batch.len());
         let descriptor = match self.place.enter(directory, &crew.leases) {
             Ok(descriptor) => descriptor,
+            Err(_) if chunk.is_lost.swap(true, Relaxed) => return,
             Err(error) => return self.give_up_here(error),
         };
         while self.stopwatch.tally.waits < MOST_WAITS_IN_A_BATCH && !crew.queue.is_over() {

@@ -95,6 +95,7 @@ impl<V: Visitor> Worker<'_, V> {
             names,
             smallest_batch,
             paused,
+            is_lost: false.into(),
             _descriptor: descriptor,
             _memory: memory,
         };
@@ -143,14 +144,18 @@ impl<V: Visitor> Worker<'_, V> {
         }
         let is_probe = listing.may_read_ahead && listing.entries == 0;
         let buffer = &mut self.buffer[..if is_probe { PROBE_BYTES } else { USUAL_BUFFER_BYTES }];
+        // Scouts are costly on a cached directory, so no sleep but the call's own may count.
+        self.stopwatch.resume(listing.may_read_ahead);
+        let mut has_waited = None;
         let more = read_once(listing.descriptor.as_fd(), buffer, |entry| {
+            has_waited.get_or_insert_with(|| self.stopwatch.lap());
             if !is_dot(entry) {
                 listing.entries += 1;
                 listing.name_bytes += entry.file_name().count_bytes() as u64;
                 names.push(entry);
             }
         })?;
-        if self.stopwatch.lap() && more && listing.may_read_ahead {
+        if has_waited.unwrap_or_else(|| self.stopwatch.lap()) && more && listing.may_read_ahead {
             self.read_ahead(listing);
         }
         Ok(more)
