@@ -175,7 +175,7 @@ impl Follower {
         if tree[id].pass == self.pass {
             self.pass += 1;
         }
-        tree[id].pass = self.pass;
+        (tree[id].pass, tree[id].is_touched) = (self.pass, true);
         if let Some(parent) = tree[id].parent
             && let Some(sibling) = tree[parent].last_child.replace(id)
             && tree[sibling].pass == self.pass

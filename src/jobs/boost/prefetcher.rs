@@ -4,6 +4,7 @@
 //! ending, and fswhy must end with the command.
 
 use std::collections::VecDeque;
+use std::ffi::CStr;
 use std::io::{self, BufRead, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ use super::habit::{self, Habit};
 use super::schedule::{Schedule, Ticket};
 use super::task::Task;
 
+pub const PROCESS_NAME: &CStr = c"fswhy-prefetch";
 const MOST_DESCRIPTORS: u64 = 1024;
 const STACK_BYTES: usize = 256 * 1024;
 /// The command's words that are tried as directories.
@@ -46,7 +48,7 @@ struct State {
 
 /// Reads a [`Brief`] from standard input, fetches until that closes, and prints the counts.
 pub fn serve() -> Result<()> {
-    rustix::thread::set_name(c"fswhy-prefetch")?;
+    rustix::thread::set_name(PROCESS_NAME)?;
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
     let brief: Brief = serde_json::from_str(&line)?;

@@ -30,6 +30,8 @@ pub enum Task {
         inotify: Arc<OwnedFd>,
         path: PathBuf,
     },
+    /// Fetch the attributes of a directory itself.
+    Refresh(PathBuf),
     /// See whether a name fetched earlier now costs a good part of `latency` again.
     Check {
         path: PathBuf,
@@ -44,6 +46,7 @@ pub enum Outcome {
     Fetched { entries: Vec<Entry>, kept: Option<bool> },
     Read(Option<u64>),
     Watched(Option<i32>),
+    Refreshed,
     Checked { expired: bool },
 }
 
@@ -74,6 +77,10 @@ impl Task {
             Self::Watch { inotify, path } => {
                 (Outcome::Watched(watches::add(&inotify, &root.absolute(&path))), Cost::default())
             }
+            Self::Refresh(path) => Cost::of(1, || {
+                root.is_directory(&path);
+                Outcome::Refreshed
+            }),
             Self::Check { path, name, latency } => {
                 let expired = root.cost_of(&path, &name).is_some_and(|c| is_miss(c, latency));
                 (Outcome::Checked { expired }, Cost::default())

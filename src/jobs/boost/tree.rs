@@ -30,6 +30,8 @@ pub struct Node {
     pub last_child: Option<Id>,
     /// The pass over the tree in which the command last entered it; 0 for none.
     pub pass: u32,
+    /// The command has listed it since we asked about it, which on FUSE voids its attributes.
+    pub is_touched: bool,
     /// How many entries it holds, as far as it has been listed.
     pub entries: Option<usize>,
     /// How many of them we have fetched.

@@ -47,6 +47,7 @@ impl Schedule {
             Outcome::Watched(descriptor) => {
                 return descriptor.into_iter().for_each(|added| self.watches.added(id, added));
             }
+            Outcome::Refreshed => return,
             Outcome::Checked { expired } => {
                 if let Some(fetched) = self.tree[id].fetched {
                     self.freshness.checked(fetched, expired, now);

@@ -152,7 +152,9 @@ impl Schedule {
             let wanted: HashSet<Id> = stops.iter().map(|(stop, _)| stop.id).chain(above).collect();
             self.watches.keep_only(|id| wanted.contains(&id));
         }
-        stops.retain(|(stop, _)| self.needs_visit(stop) || self.needs_watch(stop.id));
+        stops.retain(|(stop, _)| {
+            self.needs_visit(stop) || self.needs_refresh(stop) || self.needs_watch(stop.id)
+        });
         for (stop, _) in &stops {
             self.visits.entry(stop.id).and_modify(|visit| visit.wanted = now);
         }
@@ -182,6 +184,10 @@ impl Schedule {
         // A large directory above the command would otherwise be fetched over and over.
         let is_fresh = |fetched| self.freshness.holds(fetched) || self.is_above_command(stop);
         self.visits.contains_key(&stop.id) || !self.tree[stop.id].fetched.is_some_and(is_fresh)
+    }
+
+    fn needs_refresh(&self, stop: &Stop) -> bool {
+        self.family == Family::Other && !stop.entered && self.tree[stop.id].is_touched
     }
 
     fn needs_watch(&self, id: Id) -> bool {
@@ -255,15 +261,20 @@ impl Schedule {
     }
 
     fn begin_visit(&mut self, stop: &Stop, now: Instant) -> Option<Task> {
-        let has_room = self.visits.len() < self.most_visits || stop.entered;
-        if !has_room || !self.needs_visit(stop) {
+        if !self.needs_visit(stop) {
+            return self.needs_refresh(stop).then(|| {
+                self.tree[stop.id].is_touched = false;
+                Task::Refresh(self.tree.path(stop.id))
+            });
+        }
+        if self.visits.len() >= self.most_visits && !stop.entered {
             return None;
         }
         self.visits.entry(stop.id).or_insert(Visit::begin(now)).in_flight = 1;
         self.watches.expect_own(stop.id, 1);
         let node = &mut self.tree[stop.id];
         self.fetched.directories_again += u64::from(node.fetched.take().is_some());
-        (node.entries_fetched, node.data_weight) = (0, 0);
+        (node.entries_fetched, node.data_weight, node.is_touched) = (0, 0, stop.entered);
         Some(Task::Open(self.tree.path(stop.id)))
     }
 
