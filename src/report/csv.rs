@@ -13,7 +13,7 @@ type Row = Vec<(String, Value)>;
 // The columns of documents that hold no measurements, as paths into their JSON.
 const DIFFERENCE: &str = "workload phase target_index old/ops_per_second new/ops_per_second \
     old/bytes_per_second new/bytes_per_second ratio ratio_low ratio_high verdict regression id";
-const TOOL: &str = "name seconds";
+const TOOL: &str = "name files seconds boosted_seconds speedup cache failure";
 const DIRECTORY: &str = "path entries layout bytes needed_bytes extents";
 const BOOST: &str = "exit_code seconds fetched/directories fetched/entries fetched/files \
     fetched/bytes fetched/waits";

@@ -39,14 +39,14 @@ impl DataTests {
     pub fn params(&self, phase: &str) -> Params {
         let numbers = match phase {
             // The CSV does not say how much these two moved.
-            "putc" | "getc" => vec![("block", 1), ("workers", 1)],
+            "putc" | "getc" => vec![("block_size", 1), ("workers", 1)],
             "seek" => vec![
                 ("size", self.size),
-                ("block", self.chunk),
+                ("block_size", self.chunk),
                 ("seeks", self.seeks),
                 ("workers", self.seekers),
             ],
-            _ => vec![("size", self.size), ("block", self.chunk), ("workers", 1)],
+            _ => vec![("size", self.size), ("block_size", self.chunk), ("workers", 1)],
         };
         numbers.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
@@ -99,19 +99,25 @@ fn split(line: &str) -> Option<Vec<String>> {
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(separator).has_headers(false).buffer_capacity(256);
         let record = builder.from_reader(line.as_bytes()).into_records().next()?.ok()?;
-        let mut fields: Vec<String> = record.iter().map(|field| field.trim().into()).collect();
-        let numbered = matches!(fields[0].replace(',', ".").as_str(), "1.96" | "1.97" | "1.98");
-        let sized =
-            |size: &String| size.is_empty() || size.starts_with(|c: char| c.is_ascii_digit());
+        let mut fields: Vec<String> =
+            record.iter().map(|field| cleaned(field, separator)).collect();
+        let numbered = matches!(fields[0].as_str(), "1.96" | "1.97" | "1.98");
         let is_result = |field: &String| field.starts_with('+') || figure(field).is_some();
-        let old = fields.len() == FIELDS_OF_1_03
-            && sized(&fields[1])
+        let old = !numbered
+            && fields.get(FIELDS_OF_1_03..).is_some_and(|rest| rest.iter().all(String::is_empty))
+            && fields[1].chars().next().is_none_or(|first| first.is_ascii_digit())
             && [4, 15].iter().any(|index| is_result(&fields[*index]));
-        if numbered {
-            fields[0] = fields[0].replace(',', ".");
-        }
+        fields.truncate(if old { FIELDS_OF_1_03 } else { usize::MAX });
         (numbered || old).then_some(fields)
     })
+}
+
+/// Where semicolons separate, a comma may be the decimal mark. Before three digits it is ambiguous.
+fn cleaned(field: &str, separator: u8) -> String {
+    let pointed = field.trim().replace(',', ".");
+    let decimals = pointed.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    let is_decimal = separator != b',' && decimals < 3 && figure(&pointed).is_some();
+    if is_decimal { pointed } else { field.trim().into() }
 }
 
 /// A row in the layout of format 1.98.
@@ -197,7 +203,9 @@ impl Row {
         if text.is_empty() || text.bytes().all(|byte| byte == b'+') {
             return Ok(None);
         }
-        let Some(rate) = figure(text) else {
+        // bonnie++ prints one decimal at most, so three are a spreadsheet's thousands.
+        let is_grouped = text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
+        let Some(rate) = figure(text).filter(|_| !is_grouped) else {
             bail!(
                 "field {number} is `{text}`, not a plain number; give the file as bonnie++ wrote it"
             );

@@ -171,7 +171,7 @@ impl Output {
         ]);
         let settings: [(&str, &[&str]); 6] = [
             ("pattern", &["rw", "readwrite"]),
-            ("block", &["bs", "blocksize"]),
+            ("block_size", &["bs", "blocksize"]),
             ("size", &["size"]),
             ("depth", &["iodepth"]),
             ("engine", &["ioengine"]),
