@@ -66,6 +66,15 @@ impl Governor {
         }
     }
 
+    /// Starts from what an earlier walk has learned, if there was one.
+    pub fn starting_at(self, limit: usize) -> Self {
+        if limit == 0 || self.is_fixed {
+            self
+        } else {
+            Self { limit: limit.min(self.ceiling), ..self }
+        }
+    }
+
     pub fn limit(&self) -> usize {
         self.limit
     }

@@ -1,6 +1,8 @@
 //! Setting up a walk.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use super::visitor::Shared;
 use super::{Entry, Error, Fields, Flow, Listed, Visitor, worker};
@@ -18,6 +20,8 @@ pub struct Walk {
     pub(super) cached: bool,
     pub(super) one_file_system: bool,
     pub(super) max_depth: usize,
+    /// The number of threads that the last walk with these options ended on; at first zero.
+    pub(super) learned_limit: Arc<AtomicUsize>,
 }
 
 impl Walk {
@@ -31,7 +35,13 @@ impl Walk {
             cached: false,
             one_file_system: false,
             max_depth: usize::MAX,
+            learned_limit: Arc::default(),
         }
+    }
+
+    /// The same walk from another root, starting with as many threads as this one came to use.
+    pub(crate) fn at(&self, root: &Path) -> Self {
+        Self { root: root.into(), ..self.clone() }
     }
 
     /// The attributes to fetch for each entry.

@@ -105,6 +105,10 @@ impl Queue {
         state.governor.cap(threads);
     }
 
+    pub fn limit(&self) -> usize {
+        self.lock().governor.limit()
+    }
+
     pub fn stop(&self) {
         let _state = self.lock();
         self.is_over.store(true, Relaxed);

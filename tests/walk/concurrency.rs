@@ -55,3 +55,14 @@ fn a_seeking_disk_is_not_made_to_thrash() {
     let du = seeking_time(&|mock| drop(std::process::Command::new("du").arg(mock.path()).output()));
     assert!(ours < du.mul_f64(1.5), "{ours:?} against {du:?}");
 }
+
+#[test]
+fn many_small_roots_share_what_was_learned() {
+    needs!(root);
+    let mock = Mock::new();
+    let roots: Vec<_> = (0..8).map(|index| mock.path().join(index.to_string())).collect();
+    (0..8).for_each(|index| mock.add_files(index.to_string(), 45, 1));
+    mock.hook(models::slow(&[Op::Lookup], Duration::from_millis(40)));
+    summary(&roots.iter().map(|root| root.as_path()).collect::<Vec<_>>(), "");
+    assert!(mock.most_in_flight() >= 25, "{}", mock.most_in_flight());
+}

@@ -75,10 +75,11 @@ impl Scanner {
             let targets = roots::targets(&roots);
             locked(&self.document).targets = targets;
         }
+        let walk = self.walk();
         for root in roots.iter().take_while(|_| !self.is_over()) {
             let path = ByteString::from(root.path);
             locked(&self.totals).scan.roots.push(ScanRoot { path, ..ScanRoot::default() });
-            self.walk(Walk::new(root.path)).visit(|| Collector::new(self, root));
+            walk.at(root.path).visit(|| Collector::new(self, root));
         }
         if let Err(error) = locked(&self.printer).finish() {
             self.trouble.end(format!("{error:#}"));
@@ -86,13 +87,14 @@ impl Scanner {
         Ok(())
     }
 
-    fn walk(&self, walk: Walk) -> Walk {
+    fn walk(&self) -> Walk {
         let plan = &self.plan;
         let mut fields = plan.filter.fields();
         fields |= plan.format.as_ref().map_or(Fields::NONE, Format::fields);
         fields |= plan.sort.map_or(Fields::NONE, SortKey::fields);
         fields |= if plan.totals { totals::fields() } else { Fields::NONE };
-        let walk = walk.fields(fields).cached(plan.cached).one_file_system(plan.one_file_system);
+        let walk =
+            Walk::new(".").fields(fields).cached(plan.cached).one_file_system(plan.one_file_system);
         let walk = plan.max_depth.into_iter().fold(walk, Walk::max_depth);
         plan.jobs.into_iter().fold(walk, Walk::jobs)
     }

@@ -7,6 +7,7 @@ use std::ffi::CString;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Scope};
 use std::time::Instant;
@@ -65,17 +66,13 @@ pub(super) fn run<V: Visitor>(
     };
     let budget = Budget::measure();
     let processors = thread::available_parallelism().map_or(1, usize::from).min(MOST_PROCESSORS);
+    let governor = Governor::new(walk.jobs, processors, budget.most_threads, Instant::now());
     let crew = Crew {
         walk,
         new_visitor,
         listed,
         root,
-        queue: Queue::new(Governor::new(
-            walk.jobs,
-            processors,
-            budget.most_threads,
-            Instant::now(),
-        )),
+        queue: Queue::new(governor.starting_at(walk.learned_limit.load(Relaxed))),
         leases: budget.leases,
         scouts: Pool::new(walk.jobs.map_or(USUAL_READERS, |jobs| jobs - 1)),
         memory: Pool::new(BACKLOG_BYTES),
@@ -89,6 +86,7 @@ pub(super) fn run<V: Visitor>(
         let _root = first.start_listing(&crew.root, opened.map_err(Into::into));
         first.work(scope);
     });
+    walk.learned_limit.store(crew.queue.limit(), Relaxed);
     crew.finished.into_inner().unwrap_or_else(PoisonError::into_inner)
 }
 
