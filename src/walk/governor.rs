@@ -35,6 +35,8 @@ pub(super) struct Governor {
     batch: usize,
     window: Tally,
     opened: Instant,
+    /// If no wait has ended by then, the walk has reached what is cached.
+    quiet_from: Instant,
     phase: Phase,
     goes_up: bool,
     next_rest: u32,
@@ -59,6 +61,7 @@ impl Governor {
             batch: 1,
             window: Tally::default(),
             opened: now,
+            quiet_from: now + QUIET_SPELL,
             phase: Phase::Resting { windows: 0 },
             goes_up: true,
             next_rest: FIRST_REST,
@@ -104,11 +107,15 @@ impl Governor {
         }
         self.window.add(tally);
         let elapsed = now.saturating_duration_since(self.opened);
-        let is_full = self.window.waits >= self.waits_wanted();
-        if !is_full && (elapsed < QUIET_SPELL || self.is_waiting(elapsed)) {
+        if tally.waits > 0 {
+            self.quiet_from = now + QUIET_SPELL + 2 * tally.waited;
+        }
+        let is_waiting =
+            now < self.quiet_from && self.window.waited >= elapsed.mul_f64(BUSY_WAITING_SHARE);
+        if self.window.waits < self.waits_wanted() && (is_waiting || elapsed < QUIET_SPELL) {
             return;
         }
-        if !self.is_waiting(elapsed) {
+        if !is_waiting {
             (self.limit, self.unsettled) = (self.processors, 0);
             (self.phase, self.goes_up) = (Phase::Resting { windows: 0 }, true);
         } else if self.unsettled > 0 {
@@ -124,10 +131,6 @@ impl Governor {
             0 => FEWEST_WAITS.max(2 * self.limit as u64),
             unsettled => unsettled,
         }
-    }
-
-    fn is_waiting(&self, elapsed: Duration) -> bool {
-        self.window.waited >= elapsed.mul_f64(BUSY_WAITING_SHARE)
     }
 
     fn judge(&mut self, rate: f64) {
@@ -212,7 +215,7 @@ mod tests {
         let mut governor = adaptive();
         assert_eq!(share(&limits(&mut governor, 50_000, |_| 2e-6), |limit| limit == 2), 1.0);
         limits(&mut governor, 5000, |_| 0.001);
-        limits(&mut governor, 3_000_000, |threads| (1e-6 * threads).min(40e-6));
+        limits(&mut governor, 200_000, |_| 40e-6);
         assert_eq!((governor.limit(), governor.batch()), (2, LARGEST_BATCH));
     }
 
