@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use cold::{Cgroup, Chill, ColdProof, GoCold, judge, run_shell};
+pub use cold::{Cgroup, Chill, ColdProof, GoCold, judge, run_shell, storage_is_counted};
 pub use hub::{Observer, Site, run};
 pub use meter::Meter;
 pub use names::{Names, Shuffle, mix};

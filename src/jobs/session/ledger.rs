@@ -54,6 +54,11 @@ impl Ledger {
         self.state().activity = activity;
     }
 
+    pub fn reached(&self, fraction: f64) {
+        let mut state = self.state();
+        (state.has_begun, state.expected_weight, state.done_weight) = (true, 1.0, fraction);
+    }
+
     pub fn activity(&self) -> String {
         self.state().activity.clone()
     }

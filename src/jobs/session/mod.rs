@@ -15,7 +15,7 @@ pub use place::Place;
 
 use crate::host::machine;
 use crate::measure::{
-    self, During, GoCold, Kind, Outcome, Site, Trial, Trouble, Workload, cluster,
+    self, Cgroup, During, GoCold, Kind, Outcome, Site, Trial, Trouble, Workload, cluster,
 };
 use crate::results::{ByteString, Document, Status, UsageError, refuse};
 use crate::workloads::Any;
@@ -183,6 +183,12 @@ impl Session {
 
     pub fn document<T>(&self, action: impl FnOnce(&mut Document) -> T) -> T {
         self.ledger.document(action)
+    }
+
+    /// For work done without the engine: says what it is, and how far the job has come.
+    pub fn doing(&self, activity: String, fraction: f64) {
+        self.ledger.doing(activity);
+        self.ledger.reached(fraction);
     }
 
     /// Since the job began.
