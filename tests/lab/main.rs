@@ -3,4 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bench;
+mod check_up;
 mod fixtures;
+mod fresh;
+mod lifecycle;
+mod over;
+mod slowness;

@@ -1,0 +1,75 @@
+//! Delays are charged, overlap, and are spared by the caches. The margins are wide on purpose.
+
+use std::fs;
+
+use crate::bench::Bench;
+use crate::support::needs;
+
+/// The milliseconds that each `timed` line of `script` took.
+fn timings<const N: usize>(bench: &Bench, flags: &str, script: &str) -> [u64; N] {
+    let timed = r#"timed() { s=${EPOCHREALTIME/./}; "$@" >/dev/null; echo $(((${EPOCHREALTIME/./} - s) / 1000)); }"#;
+    let output = bench.output(flags, &format!("{timed}\n{script}"));
+    output.lines().map(|line| line.parse().unwrap()).collect::<Vec<_>>().try_into().unwrap()
+}
+
+fn with_files(count: usize) -> Bench {
+    let bench = Bench::new();
+    (0..count).for_each(|index| fs::write(bench.data.join(index.to_string()), "").unwrap());
+    bench
+}
+
+#[test]
+fn lookups_in_one_directory_overlap_unless_serial() {
+    needs!(root);
+    let script = "all() { for i in $(seq 0 $2); do [ -e $1/$i ] & done; wait; }; timed all $1";
+    let bench = with_files(64);
+    let [parallel] = timings(&bench, "--over DATA --latency 200ms", &format!("{script} 63"));
+    assert!((200..64 * 200 / 3).contains(&parallel), "{parallel}");
+    let [serial] =
+        timings(&bench, "--over DATA --latency 50ms --serial-lookups", &format!("{script} 9"));
+    assert!(serial >= 500, "{serial}");
+}
+
+#[test]
+fn readdirplus_spares_the_trip_for_each_name() {
+    needs!(root);
+    let bench = with_files(100);
+    let [plain] = timings(&bench, "--over DATA --latency 5ms", "timed du $1");
+    let [plus] = timings(&bench, "--over DATA --latency 50ms --readdirplus", "timed du $1");
+    assert!(plain >= 100 * 5 && plus < 100 * 50 / 2, "{plain} {plus}");
+}
+
+#[test]
+fn caches_hide_changes_until_they_expire_or_go_cold() {
+    needs!(root);
+    let script = "look() { echo $(ls $1) $(stat -c %s $1/0) $(test -e $1/new && echo found); }
+        look $1 >/dev/null; echo 123 > $DATA/0; touch $DATA/new; look $1; $FSWHY lab --remount; look $1";
+    let seen = |flags: &str| with_files(1).output(&format!("--over DATA {flags}"), script);
+    assert_eq!(seen("--attr-timeout 1h"), "0 0\n0 new 4 found\n");
+    assert_eq!(seen("--attr-timeout 1h --no-listing-cache"), "0 new 0 found\n0 new 4 found\n");
+    assert_eq!(seen("--attr-timeout 0"), "0 new 4 found\n0 new 4 found\n");
+}
+
+#[test]
+fn flushes_and_transfers_pay_on_a_server_and_on_a_disk() {
+    needs!(root);
+    let script = "timed dd if=/dev/zero of=$1/small bs=1 count=1 conv=fsync status=none
+        timed dd if=/dev/zero of=$1/big bs=1M count=4 oflag=direct status=none
+        $FSWHY lab --remount; timed cat $1/big";
+    for ground in ["--over DATA", "--fs ext4 --size 64m"] {
+        let flags = format!("{ground} --flush-latency 100ms --bandwidth 16M/s");
+        let [flush, write, read] = timings(&Bench::new(), &flags, script);
+        assert!(flush >= 100 && write >= 250 && read >= 250, "{ground}: {flush} {write} {read}");
+    }
+}
+
+#[test]
+fn a_slow_disk_serves_many_reads_at_once() {
+    needs!(root);
+    let script = "dd if=/dev/zero of=$1/f bs=1M count=1 oflag=direct status=none
+        one() { dd if=$1/f bs=4k skip=$(($2 * 2)) count=1 iflag=direct status=none; }
+        all() { for i in $(seq 100); do one $1 $i & done; wait; }
+        timed one $1 0; timed all $1";
+    let [one, all] = timings(&Bench::new(), "--size 64m --disk-latency 100ms", script);
+    assert!(one >= 100 && all < 100 * 100 / 2, "{one} {all}");
+}
