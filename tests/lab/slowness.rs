@@ -43,7 +43,8 @@ fn readdirplus_spares_the_trip_for_each_name() {
 fn caches_hide_changes_until_they_expire_or_go_cold() {
     needs!(root);
     let script = "look() { echo $(ls $1) $(stat -c %s $1/0) $(test -e $1/new && echo found); }
-        look $1 >/dev/null; echo 123 > $DATA/0; touch $DATA/new; look $1; $FSWHY lab --remount; look $1";
+        ls $1 >/dev/null; look $1 >/dev/null
+        echo 123 > $DATA/0; touch $DATA/new; look $1; $FSWHY lab --remount; look $1";
     let seen = |flags: &str| with_files(1).output(&format!("--over DATA {flags}"), script);
     assert_eq!(seen("--attr-timeout 1h"), "0 0\n0 new 4 found\n");
     assert_eq!(seen("--attr-timeout 1h --no-listing-cache"), "0 new 0 found\n0 new 4 found\n");

@@ -97,6 +97,9 @@ impl Volume for Over {
         std::thread::Builder::new()
             .name("lab-server".into())
             .spawn(move || prepare_thread(authority).and_then(|()| session.run()))?;
+        // Until the kernel has seen the root's owner, it lets no ordinary user write there.
+        namespace::stat_own_mount(path, connection.device)
+            .context("the lab's server does not answer")?;
         self.connection = Some(connection);
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
-use std::{fs, io};
+use std::{fs, io, thread};
 
 use rustix::io::Errno;
 use rustix::mount::{MountPropagationFlags, mount_change};
@@ -52,6 +53,25 @@ pub fn clear_thread_umask() -> io::Result<()> {
 fn unshare(namespaces: UnshareFlags) -> Result<(), Errno> {
     // SAFETY: only unsharing the descriptor table is unsafe, and no caller asks for that.
     unsafe { rustix::thread::unshare_unsafe(namespaces) }
+}
+
+/// Stats `path` on a FUSE mount that this process serves. If we are killed meanwhile, the waiting
+/// thread must not hold `device` open, or it would wait for ever.
+#[allow(unsafe_code)]
+pub fn stat_own_mount(path: &Path, device: RawFd) -> io::Result<()> {
+    let stat = || {
+        // SAFETY: the thread is new, and it neither uses a descriptor nor passes one on. It closes
+        // only its own copy of the device.
+        unsafe {
+            rustix::thread::unshare_unsafe(UnshareFlags::FILES)?;
+            libc::close(device);
+        }
+        fs::metadata(path).map(drop)
+    };
+    thread::scope(|scope| {
+        let waiting = thread::Builder::new().spawn_scoped(scope, stat)?;
+        waiting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// Gives the child its limit on open files back, and closes the FUSE `device` before `exec`. A
