@@ -9,6 +9,10 @@ use crate::report::blocks::Block;
 use crate::results::{Document, Profile};
 
 pub fn blocks(document: &Document) -> Vec<Block> {
+    // `bench tools` has a profile for each program, and one table for them all.
+    if !document.tools.is_empty() {
+        return Vec::new();
+    }
     let parts = [whole::blocks, calls::blocks, places::blocks, kernel::blocks];
     let of_profile = |profile: &Profile| parts.map(|part| part(profile));
     document.profiles.iter().flat_map(of_profile).flatten().collect()

@@ -1,0 +1,118 @@
+"""`fswhy profile` against strace and perf, on a warm find. Run as root."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness import FSWHY, Words, interleave, peak_mib, race, report, seconds
+
+FILES: int = int(os.environ.get("FILES", "200000"))
+FILES_PER_DIRECTORY: int = 1000
+BACKENDS: tuple[str, str] = ("ebpf", "ptrace")
+
+
+def fill(tree: Path, files: int) -> None:
+    for index in range(files):
+        directory = tree / f"d{index // FILES_PER_DIRECTORY}"
+        if index % FILES_PER_DIRECTORY == 0:
+            directory.mkdir()
+        os.mknod(directory / f"f{index}")
+
+
+def find(*trees: Path) -> Words:
+    return ["find", *trees, "-size", "+1"]
+
+
+def profiled(backend: str, command: Words, *flags: str) -> Words:
+    return [FSWHY, "profile", "--backend", backend, *flags, "--", *command]
+
+
+def profile(words: Words) -> Any:
+    output = subprocess.run(words, check=True, capture_output=True).stdout
+    return json.loads(output)["profiles"][0]
+
+
+def counts(tree: Path) -> None:
+    strace: Words = ["strace", "-f", "-c", "-U", "name,calls,errors", *find(tree)]
+    table = subprocess.run(strace, check=True, capture_output=True, text=True).stderr
+    rows = [[*line.split(), "0"] for line in table.splitlines()]
+    theirs = {(r[0], int(r[1]), int(r[2])) for r in rows if r[1].isdigit() and r[0] != "total"}
+    for backend in BACKENDS:
+        calls = profile(profiled(backend, find(tree), "--json", "-"))["syscalls"]
+        ours = {(call["name"], call["calls"], call["errors"]) for call in calls}
+        work = f"profile, {backend}: rows that differ from `strace -f -c`"
+        report(work, len(ours ^ theirs), at_most=0, unit="")
+
+
+def ebpf(tree: Path) -> None:
+    def traced() -> float:
+        return float(profile(profiled("ebpf", find(tree), "--json", "-"))["wall_seconds"])
+
+    times = race(
+        {
+            "plain": partial(seconds, find(tree)),
+            "traced": traced,
+            "whole": partial(seconds, profiled("ebpf", find(tree))),
+            "empty": partial(seconds, profiled("ebpf", ["true"])),
+        }
+    )
+    report("profile, eBPF: slowdown of the find", times["traced"] / times["plain"], at_most=1.25)
+    report("profile, eBPF: the same with fswhy's start and end", times["whole"] / times["plain"])
+    report("profile, eBPF: fswhy's start and end", times["empty"] * 1000, unit=" ms")
+
+
+def ptrace(tree: Path) -> None:
+    commands: dict[str, Words] = {
+        "plain": find(tree),
+        "ours": profiled("ptrace", find(tree)),
+        "strace": ["strace", "-f", "-c", *find(tree)],
+    }
+    times = race({name: partial(seconds, words) for name, words in commands.items()})
+    report("profile, ptrace: time over `strace -f -c`", times["ours"] / times["strace"], at_most=1)
+    report("`strace -f -c`: slowdown of the find", times["strace"] / times["plain"])
+
+
+def latency(tree: Path) -> None:
+    """Each readlink on a lab is one request, since links are never cached."""
+    injected = 0.005
+    script = "import os\nos.symlink('x', 'link')\nfor _ in range(200): os.readlink('link')"
+    for backend in BACKENDS:
+        with tempfile.TemporaryDirectory(dir=tree.parent) as backing:
+            lab: Words = [FSWHY, "lab", "--over", backing, "--latency", f"{injected}s", "--"]
+            command = profiled(backend, ["python3", "-I", "-c", script], "--json", "-")
+            link = profile([*lab, *command])["files"][0]["by_kind"]["lookup"]
+        work = f"profile, {backend}: time per call over an injected 5 ms"
+        report(work, link["seconds"] / link["calls"] / injected, at_least=0.9, at_most=1.1)
+
+
+def memory(tree: Path) -> None:
+    for backend, more in (("ebpf", 10), ("ptrace", 3)):
+        commands = {n: profiled(backend, find(*[tree] * n), "--all-paths") for n in (1, more)}
+        peaks = interleave({str(n): partial(peak_mib, words) for n, words in commands.items()}, 1)
+        work = f"profile, {backend}: peak memory with {more} times the calls"
+        report(work, peaks[str(more)][0] / peaks["1"][0], at_most=1.1)
+        report(f"profile, {backend}: peak memory", peaks[str(more)][0], unit=" MiB")
+
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    part.__name__: part for part in (counts, ebpf, ptrace, latency, memory)
+}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as directory:
+        tree = Path(directory)
+        fill(tree, FILES)
+        seconds(find(tree))
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name](tree)
+
+
+if __name__ == "__main__":
+    main()
