@@ -110,7 +110,7 @@ fn counts_hold_inside_a_pid_namespace(backend: &str) {
         unshare.args(flags).arg(ours.get_program()).args(ours.get_args()).args(find);
         let inside = Profiled::from(unshare.current_dir(&tree).run());
         assert_eq!(by_us(&inside), outside);
-        assert_eq!(inside.profile()["listed_stats"]["calls"], 307);
+        assert_eq!(inside.place("directories", &tree.join("d0"))["by_kind"]["stat"]["calls"], 43);
     }
 }
 

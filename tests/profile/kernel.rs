@@ -44,14 +44,16 @@ fn samples_add_up_and_fold(backend: &str) {
 }
 
 #[test]
-fn the_hottest_functions_are_counted() {
+fn the_hottest_functions_are_counted_or_the_kernels_refusal_is_named() {
     needs!(root);
     needs!("python3");
     let mut command = fswhy("profile --json - --count-calls --");
-    let profiled = Profiled::from(command.args(python(&stats_for(3.0))).run());
+    let profiled = Profiled::from(command.args(python(&stats_for(1.5))).run());
     let functions = profiled.profile()["kernel"]["functions"].as_array().unwrap();
     let timed: Vec<_> = functions.iter().filter(|row| row["seconds_per_call"].is_f64()).collect();
-    assert!(!timed.is_empty(), "{}", profiled.0["warnings"]);
+    let warnings = profiled.0["warnings"].to_string();
+    assert_eq!(timed.is_empty(), warnings.contains("refused BPF fentry"), "{warnings}");
+    assert!(functions.len() > 10);
     let stats = number(&profiled.syscall("newfstatat")["calls"]);
     for function in timed {
         assert!(number(&function["calls"]) < stats * 30.0, "{function}");

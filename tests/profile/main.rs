@@ -32,6 +32,7 @@ mod time;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use support::{Ran, Run, fswhy};
@@ -101,8 +102,12 @@ fn profile(backend: &str, directory: &Path, words: &[impl AsRef<OsStr>]) -> Prof
 }
 
 fn python(script: &str) -> [String; 5] {
+    // `python3` may be a version manager's script, whose own calls would be counted.
+    static INTERPRETER: LazyLock<String> = LazyLock::new(|| {
+        Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).run().stdout
+    });
     let script = format!("import os, sys, time\n{script}");
-    ["python3", "-I", "-S", "-c", &script].map(Into::into)
+    [INTERPRETER.trim(), "-I", "-S", "-c", &script].map(Into::into)
 }
 
 /// A temporary directory, and its path without symbolic links.

@@ -6,7 +6,7 @@ mod programs;
 
 use std::os::fd::OwnedFd;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use aya::maps::{MapData, RingBuf};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -69,14 +69,12 @@ impl Tracer {
                 self.watch(&process::open(child.id() as i32)?, sampler, || false)?;
                 let (status, usage) = wait::reap(child.id() as i32)?;
                 (self.recording.status, self.recording.usage) = (Some(status), Some(usage));
-                self.recording.started_ns = self.programs.get(Control::Started)?;
             }
             Subject::Process { pid, duration } => {
                 let handle = process::open(pid)?;
-                let attachment = Attachment::begin(pid, duration);
                 self.programs.set(Control::Target, pid as u64)?;
                 self.programs.visit_threads("adopt")?;
-                self.recording.started_ns = self.programs.get(Control::Started)?;
+                let attachment = Attachment::begin(pid, duration);
                 self.watch(&handle, sampler, || attachment.is_over())?;
                 self.recording.usage = attachment.used();
             }
@@ -111,10 +109,14 @@ impl Tracer {
         if self.count_calls
             && self.counters_used < COUNTERS
             && let Some(function) = sampler.next_to_count()
-            && self.programs.count(self.counters_used, sampler.name(function)).is_ok()
         {
-            sampler.begin_count(function);
-            self.counters_used += 1;
+            match self.programs.count(self.counters_used, sampler.name(function)) {
+                Ok(()) => {
+                    sampler.begin_count(function);
+                    self.counters_used += 1;
+                }
+                Err(error) => sampler.cannot_count(error.root_cause()),
+            }
         }
     }
 
@@ -141,6 +143,9 @@ impl Tracer {
         }
         self.drain();
         let recording = &mut self.recording;
+        // The process may have ended before its exec, or before we came.
+        ensure!(totals.born > 0, "the process ended before it could be traced");
+        recording.started_ns = self.programs.get(Control::Started)?;
         for (key, row) in self.programs.rows()? {
             match key {
                 CALIBRATION => recording.inflation_ns = row.buckets.quantile(0.5).unwrap_or(0),

@@ -1,11 +1,13 @@
 //! The BPF object, loaded. Everything in the kernel goes when our descriptors close.
 
 use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use aya::maps::{Array, Map, MapData, PerCpuArray, PerCpuHashMap, RingBuf};
 use aya::programs::{BtfTracePoint, FEntry, Iter, Program};
-use aya::{Btf, Ebpf, EbpfLoader, VerifierLogLevel};
+use aya::{Btf, Ebpf, EbpfLoader};
 use rustix::thread::CapabilitySet;
 
 use super::layout::{self, Control, RowWords, Totals, TotalsWords};
@@ -15,12 +17,22 @@ use crate::trace::process;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../bpf/profile.bpf.o");
 
+// Each of these parses the kernel's types, which is most of our time to start. So they are made
+// side by side, and once.
+static KERNEL_TYPES: LazyLock<Option<Btf>> = LazyLock::new(|| Btf::from_sys_fs().ok());
+static LOADER: LazyLock<Mutex<EbpfLoader<'static>>> = LazyLock::new(|| {
+    let mut loader = EbpfLoader::new();
+    let shapes = &*layout::shape_table().leak();
+    loader.allow_unsupported_maps().override_global("shapes", shapes, true);
+    Mutex::new(loader)
+});
+
 /// Quick calls that give their path on each processor before sampling begins.
 const EXACT_CALLS: u64 = 4096;
 
 pub struct Programs {
     object: Ebpf,
-    kernel_types: Btf,
+    kernel_types: &'static Btf,
     controls: Array<MapData, u64>,
 }
 
@@ -30,15 +42,11 @@ impl Programs {
         let pid_namespace = process::namespace("/proc/self/ns/pid").context("it needs /proc")?;
         let arm64 = cfg!(target_arch = "aarch64").into();
         let settings = [arm64, pid_namespace, sampling.exact_from_ns, EXACT_CALLS, sampling.one_in];
-        // The loader parses the kernel's types for itself, which takes as long as all the rest.
-        let kernel_types = std::thread::Builder::new().spawn(Btf::from_sys_fs)?;
-        let object = EbpfLoader::new()
-            .allow_unsupported_maps()
-            .verifier_log_level(VerifierLogLevel::DISABLE)
-            .override_global("settings", &settings, true)
-            .override_global("shapes", &layout::shape_table()[..], true)
+        let kernel_types = std::thread::Builder::new().spawn(|| KERNEL_TYPES.as_ref())?;
+        let object = (LOADER.lock().unwrap_or_else(PoisonError::into_inner))
+            .override_global("settings", &*Box::leak(Box::new(settings)), true)
             .load(OBJECT);
-        let kernel_types = kernel_types.join().ok().and_then(Result::ok);
+        let kernel_types = kernel_types.join().ok().flatten();
         let kernel_types = kernel_types.context("it needs a kernel with BTF")?;
         let mut object = object.map_err(refusal)?;
         let controls = object.take_map("controls").context("no controls")?.try_into()?;
@@ -47,14 +55,14 @@ impl Programs {
 
     pub fn attach(&mut self, tracepoint: &str) -> Result<()> {
         let program: &mut BtfTracePoint = program(&mut self.object, tracepoint)?.try_into()?;
-        program.load(tracepoint, &self.kernel_types).map_err(refusal)?;
+        program.load(tracepoint, self.kernel_types).map_err(refusal)?;
         program.attach().map(drop).map_err(refusal)
     }
 
     /// Runs a program once for every thread in our PID namespace.
     pub fn visit_threads(&mut self, name: &str) -> Result<()> {
         let program: &mut Iter = program(&mut self.object, name)?.try_into()?;
-        program.load("task", &self.kernel_types).map_err(refusal)?;
+        program.load("task", self.kernel_types).map_err(refusal)?;
         let link = program.attach()?;
         io::copy(&mut program.take_link(link)?.into_file()?, &mut io::sink())?;
         Ok(())
@@ -64,7 +72,7 @@ impl Programs {
     pub fn count(&mut self, slot: u32, function: &str) -> Result<()> {
         let program: &mut FEntry =
             program(&mut self.object, &format!("count_{slot}"))?.try_into()?;
-        program.load(function, &self.kernel_types)?;
+        program.load(function, self.kernel_types)?;
         if let Err(error) = program.attach() {
             program.unload()?;
             return Err(error.into());
@@ -108,7 +116,6 @@ impl Programs {
 
     /// Runs that the kernel skipped because the program was preempted on that processor.
     pub fn skipped_runs(&self) -> u64 {
-        use std::os::fd::{AsFd, AsRawFd};
         let skipped = |name| {
             let fd = self.object.program(name)?.fd().ok()?.as_fd().as_raw_fd();
             let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{fd}")).ok()?;

@@ -1,9 +1,9 @@
 //! What a tracee's descriptors refer to, read from /proc and kept until a call changes them.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustix::fs::{AtFlags, CWD, FileType, StatxFlags};
 
@@ -31,17 +31,17 @@ pub struct File {
 #[derive(Default)]
 pub struct Files {
     /// By descriptor and then by thread, since a close may concern every thread.
-    open: HashMap<i32, HashMap<i32, Rc<File>>>,
-    mount_namespaces: HashMap<i32, u64>,
+    open: BTreeMap<i32, BTreeMap<i32, Arc<File>>>,
+    mount_namespaces: BTreeMap<i32, u64>,
 }
 
 impl Files {
-    pub fn get(&mut self, thread: i32, descriptor: i32) -> Rc<File> {
+    pub fn get(&mut self, thread: i32, descriptor: i32) -> Arc<File> {
         if let Some(file) = self.open.get(&descriptor).and_then(|threads| threads.get(&thread)) {
             return file.clone();
         }
-        let Some(file) = describe(thread, descriptor).map(Rc::new) else {
-            return Rc::new(File { nature: Nature::Inert, path: None });
+        let Some(file) = describe(thread, descriptor).map(Arc::new) else {
+            return Arc::new(File { nature: Nature::Inert, path: None });
         };
         self.open.entry(descriptor).or_default().insert(thread, file.clone());
         file

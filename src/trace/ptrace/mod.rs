@@ -1,56 +1,59 @@
 //! The ptrace back end. One thread of ours is the tracer, and when it ends the kernel lets every
 //! tracee go, even one that is stuck in a call.
 
+mod calls;
 mod files;
 mod tracer;
 
 use std::io;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
+use self::calls::Finished;
 use self::tracer::Tracer;
+use super::places::Places;
 use super::process::{self, Attachment};
 use super::recording::Recording;
 use super::sampling::Sampler;
-use super::{Subject, TICK};
+use super::{Subject, TICK, now_ns};
 use crate::sys::child::Supervised;
 use crate::sys::trace::ptrace::{self, Gate};
 use crate::sys::trace::wait;
 
+/// Calls that may wait to be added up before the tracer has to wait too.
+const BACKLOG: usize = 8192;
+
 pub fn run(subject: Subject, sampler: &mut Option<Sampler>) -> Result<Recording> {
-    let recording = match subject {
+    match subject {
         Subject::Command(command) => launch(*command, sampler),
         Subject::Process { pid, duration } => attach(pid, duration, sampler),
-    };
-    sampler.iter_mut().for_each(Sampler::stop);
-    recording
+    }
 }
 
 fn launch(mut command: Command, sampler: &mut Option<Sampler>) -> Result<Recording> {
     let mut gate = Gate::before(&mut command)?;
-    let (sender, result) = mpsc::channel();
-    let trace = move || -> Result<Option<Recording>> {
-        let Ok(child) = gate.arrival() else { return Ok(None) };
+    let tracing = Tracing::start(move |finished, stop| {
+        // If the child fails before the gate, its spawn tells why.
+        let Ok(child) = gate.arrival() else { return Ok(Recording::default()) };
         ptrace::seize(child).map_err(|error| forbidden("the command", &error))?;
-        let tracer = Tracer::before_exec(child);
+        let tracer = Tracer::before_exec(child, finished);
         gate.open()?;
-        tracer.run(&AtomicBool::new(false)).map(Some)
-    };
-    std::thread::Builder::new().spawn(move || sender.send(trace()).map_err(drop))?;
+        tracer.run(stop)
+    })?;
     let child = Supervised::spawn(&mut command);
     drop(command);
-    let recording = receive(&result, sampler, || ());
-    let (child, recording) = match child {
-        Ok(child) => (child, recording),
+    let recording = tracing.follow(sampler, || false);
+    let child = match child {
+        Ok(child) => child,
         Err(error) => return Err(recording.err().unwrap_or(error)),
     };
     let (status, usage) = wait::reap(child.id() as i32)?;
-    let recording = recording?.unwrap_or_default();
-    Ok(Recording { status: Some(status), usage: Some(usage), ..recording })
+    Ok(Recording { status: Some(status), usage: Some(usage), ..recording? })
 }
 
 fn attach(
@@ -58,28 +61,66 @@ fn attach(
     duration: Option<Duration>,
     sampler: &mut Option<Sampler>,
 ) -> Result<Recording> {
-    let (stop, tracer_thread) = (&AtomicBool::new(false), &AtomicI32::new(0));
-    let (sender, result) = mpsc::channel();
     let attachment = Attachment::begin(pid, duration);
-    let trace = move || {
-        tracer_thread.store(rustix::thread::gettid().as_raw_pid(), Ordering::Relaxed);
-        seize_family(pid)?.run(stop)
-    };
-    let recording = std::thread::scope(|scope| {
-        std::thread::Builder::new().spawn_scoped(scope, move || drop(sender.send(trace())))?;
-        receive(&result, sampler, || {
-            if attachment.is_over() {
-                stop.store(true, Ordering::Relaxed);
-                wait::interrupt(tracer_thread.load(Ordering::Relaxed));
+    let started_ns = now_ns();
+    let tracing = Tracing::start(move |finished, stop| seize_family(pid, finished)?.run(stop))?;
+    let recording = tracing.follow(sampler, || attachment.is_over())?;
+    Ok(Recording { started_ns, usage: attachment.used(), ..recording })
+}
+
+/// The tracer's thread, seen from the one that started it.
+struct Tracing {
+    thread: i32,
+    stop: Arc<AtomicBool>,
+    finished: Receiver<Finished>,
+    result: Receiver<Result<Recording>>,
+}
+
+impl Tracing {
+    fn start(
+        trace: impl FnOnce(SyncSender<Finished>, &AtomicBool) -> Result<Recording> + Send + 'static,
+    ) -> Result<Self> {
+        let (send_id, id) = mpsc::channel();
+        let (send_call, finished) = mpsc::sync_channel(BACKLOG);
+        let (send_result, result) = mpsc::channel();
+        let stop = Arc::new(AtomicBool::new(false));
+        let seen_stop = stop.clone();
+        std::thread::Builder::new().spawn(move || {
+            let _ = send_id.send(rustix::thread::gettid().as_raw_pid());
+            let _ = send_result.send(trace(send_call, &seen_stop));
+        })?;
+        Ok(Self { thread: id.recv()?, stop, finished, result })
+    }
+
+    /// Adds up paths and samples until the tracer ends, which it is told to once `is_over`.
+    fn follow(
+        self,
+        sampler: &mut Option<Sampler>,
+        is_over: impl Fn() -> bool,
+    ) -> Result<Recording> {
+        let mut places = Places::default();
+        loop {
+            let result = self.result.recv_timeout(TICK);
+            self.finished.try_iter().take(BACKLOG).for_each(|call| call.add_to(&mut places));
+            match result {
+                Ok(recording) => {
+                    sampler.iter_mut().for_each(Sampler::stop);
+                    return Ok(Recording { places, ..recording? });
+                }
+                Err(RecvTimeoutError::Disconnected) => bail!("the tracer ended without a result"),
+                Err(RecvTimeoutError::Timeout) => sampler.iter_mut().for_each(Sampler::drain),
             }
-        })
-    })?;
-    Ok(Recording { usage: attachment.used(), ..recording })
+            if is_over() {
+                self.stop.store(true, Ordering::Relaxed);
+                wait::interrupt(self.thread);
+            }
+        }
+    }
 }
 
 /// Seizes threads until a pass finds none that is new. Those born to a tracee come by themselves.
-fn seize_family(pid: i32) -> Result<Tracer> {
-    let mut tracer = Tracer::attached(pid);
+fn seize_family(pid: i32, finished: SyncSender<Finished>) -> Result<Tracer> {
+    let mut tracer = Tracer::attached(pid, finished);
     let mut tried = std::collections::HashSet::new();
     let mut refused = 0;
     for pass in 0.. {
@@ -105,22 +146,6 @@ fn seize_family(pid: i32) -> Result<Tracer> {
         tracer.recording.warn("threads-not-traced", message);
     }
     Ok(tracer)
-}
-
-/// Waits for the tracer's result, emptying the sampler and calling `tick` meanwhile.
-fn receive<T>(
-    result: &mpsc::Receiver<Result<T>>,
-    sampler: &mut Option<Sampler>,
-    tick: impl Fn(),
-) -> Result<T> {
-    loop {
-        match result.recv_timeout(TICK) {
-            Ok(result) => return result,
-            Err(RecvTimeoutError::Disconnected) => bail!("the tracer ended without a result"),
-            Err(RecvTimeoutError::Timeout) => sampler.iter_mut().for_each(Sampler::drain),
-        }
-        tick();
-    }
 }
 
 fn forbidden(whom: &str, error: &io::Error) -> anyhow::Error {

@@ -1,24 +1,25 @@
 //! The tracer's loop: one stop at each call's entry and one at its exit. A call's time runs from
 //! our resuming the thread to our seeing it stop, so our own work on paths lies outside it.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::SyncSender;
 
 use anyhow::{Result, bail};
 use libc::{SIGSTOP, SIGTRAP, SIGTSTP, SIGTTIN, SIGTTOU};
 
-use super::files::{File, Files, Nature, ROOT};
+use super::calls::{Finished, Pending};
+use super::files::Files;
 use crate::results::CallClass;
 use crate::sys::trace::ptrace::{self, SyscallStop};
-use crate::sys::trace::read_memory;
+
 use crate::sys::trace::wait::{self, Change};
 use crate::trace::ledger::{Buckets, Outcome};
-use crate::trace::places::{Call, Target};
+
+use crate::trace::now_ns;
 use crate::trace::recording::Recording;
-use crate::trace::shapes::{self, COMPAT, Special};
-use crate::trace::{now_ns, process};
+use crate::trace::shapes::{self, COMPAT};
 
 const SYSCALL_STOP: i32 = SIGTRAP | 0x80;
 const EVENT_STOP: i32 = 128;
@@ -33,25 +34,14 @@ pub struct Thread {
     call: Option<Pending>,
 }
 
-/// A call that has been entered.
-#[derive(Default)]
-struct Pending {
-    number: u32,
-    class: CallClass,
-    arguments: [u64; 4],
-    started_ns: u64,
-    base: Option<Rc<File>>,
-    name: Option<Vec<u8>>,
-    mount_namespace: u64,
-}
-
 pub struct Tracer {
     pub recording: Recording,
     /// The process whose end is the profile's.
     leader: i32,
     before_exec: bool,
-    threads: HashMap<i32, Thread>,
+    threads: BTreeMap<i32, Thread>,
     files: Files,
+    finished: SyncSender<Finished>,
     /// Times from resuming a thread to its next stop. The short ones are all ours.
     round_trips: Buckets,
     stops: u64,
@@ -59,13 +49,14 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub fn attached(leader: i32) -> Self {
+    pub fn attached(leader: i32, finished: SyncSender<Finished>) -> Self {
         Self {
             recording: Recording { backend: "ptrace", started_ns: now_ns(), ..Default::default() },
             leader,
             before_exec: false,
-            threads: HashMap::new(),
+            threads: BTreeMap::new(),
             files: Files::default(),
+            finished,
             round_trips: Buckets::default(),
             stops: 0,
             held_ns: 0,
@@ -73,8 +64,8 @@ impl Tracer {
     }
 
     /// For a child that has yet to find its program. The search is not part of the profile.
-    pub fn before_exec(child: i32) -> Self {
-        let mut tracer = Self { before_exec: true, ..Self::attached(child) };
+    pub fn before_exec(child: i32, finished: SyncSender<Finished>) -> Self {
+        let mut tracer = Self { before_exec: true, ..Self::attached(child, finished) };
         let started_ns = tracer.adopt(child).born_ns;
         let exec = Pending { number: libc::SYS_execve as u32, started_ns, ..Pending::default() };
         tracer.adopt(child).call = Some(exec);
@@ -174,11 +165,14 @@ impl Tracer {
         match ptrace::syscall_stop(id) {
             Ok(SyscallStop::Entry { number, arguments, is_64_bit }) => {
                 let number = number as u32 & (COMPAT - 1) | if is_64_bit { 0 } else { COMPAT };
-                entered = Some(self.enter(id, number, arguments));
+                entered = Some(Pending::enter(id, number, arguments, &mut self.files));
             }
             Ok(SyscallStop::Exit { result }) => {
-                left =
-                    self.adopt(id).call.take().map(|call| (self.leave(id, call, result), result));
+                left = self
+                    .adopt(id)
+                    .call
+                    .take()
+                    .map(|call| (call.leave(result, &mut self.files), result));
             }
             Err(error) if error.raw_os_error() == Some(libc::EIO) => {
                 bail!("the ptrace back end needs Linux 5.3 or later")
@@ -196,87 +190,19 @@ impl Tracer {
         self.stops += 1;
         self.held_ns += resumed_ns - now;
         if let Some((call, result)) = left {
-            self.record(id, &call, now, Outcome::Returned(result));
+            self.record(call, now, Outcome::Returned(result));
         }
         Ok(())
     }
 
-    fn enter(&mut self, id: i32, number: u32, arguments: [u64; 4]) -> Pending {
-        let shape = shapes::of(number);
-        let mut call = Pending { number, class: shape.class, arguments, ..Pending::default() };
-        if shape.class != CallClass::Filesystem {
-            return call;
-        }
-        call.mount_namespace = self.files.mount_namespace(id);
-        call.name = match shape.path.map(|at| arguments[at]) {
-            None | Some(0) => Some(Vec::new()),
-            Some(address) => process::read_name(id, address),
-        };
-        if let Some(descriptor) = shape.own_descriptor(&arguments) {
-            // A negative number here is a mistake, not the working directory.
-            let file = self.files.get(id, descriptor.max(-1));
-            let waits_for_lock = shape.special == Special::Fcntl
-                && [libc::F_SETLKW, libc::F_OFD_SETLKW].contains(&(arguments[1] as i32));
-            call.class = match file.nature {
-                _ if waits_for_lock => CallClass::Waiting,
-                Nature::File => CallClass::Filesystem,
-                Nature::Fifo | Nature::Stream => shape.stream_class,
-                Nature::Inert => CallClass::Other,
-            };
-            call.base = Some(file);
-        } else {
-            let directory = shape.descriptor.map_or(libc::AT_FDCWD, |at| arguments[at] as i32);
-            call.base = Some(self.files.get(id, directory));
-        }
-        if call.name.as_ref().is_some_and(|name| name.starts_with(b"/")) {
-            call.base = Some(self.files.get(id, ROOT));
-        }
-        // The descriptor is free for another thread's open long before a slow close returns.
-        if shape.name == "close" {
-            self.files.note(shape.name, &arguments);
-        }
-        call
-    }
-
-    /// What must be read while the thread is still stopped.
-    fn leave(&mut self, id: i32, mut call: Pending, result: i64) -> Pending {
-        let shape = shapes::of(call.number);
-        self.files.note(shape.name, &call.arguments);
-        match shape.special {
-            Special::Exec if result == 0 => call.class = CallClass::Other,
-            Special::Open if result >= 0 && self.is_fifo(id, result as i32) => {
-                call.class = CallClass::Waiting;
-            }
-            Special::List if result > 0 && call.class == CallClass::Filesystem => {
-                self.recording.entries += count_entries(id, call.arguments[1], result as usize);
-            }
-            _ => {}
-        }
-        call
-    }
-
-    fn is_fifo(&mut self, id: i32, descriptor: i32) -> bool {
-        self.files.get(id, descriptor).nature == Nature::Fifo
-    }
-
-    fn record(&mut self, id: i32, call: &Pending, now: u64, outcome: Outcome) {
+    /// Paths are added up on another thread, while this one keeps the tracees moving.
+    fn record(&mut self, call: Pending, now: u64, outcome: Outcome) {
         let ns = now.saturating_sub(call.started_ns);
         self.recording.ledger.record((call.number, call.class), ns, outcome);
-        if call.class != CallClass::Filesystem {
-            return;
+        self.recording.entries += call.entries;
+        if call.class == CallClass::Filesystem {
+            let _ = self.finished.send(Finished { call, ns, outcome });
         }
-        let base = call.base.as_ref().and_then(|file| file.path.as_deref());
-        let target = |(base, name)| Target { mount_namespace: call.mount_namespace, base, name };
-        self.recording.places.record(&Call {
-            number: call.number,
-            started_ns: call.started_ns,
-            ns,
-            outcome,
-            weight: 1,
-            thread: id,
-            flags_argument: shapes::of(call.number).flags.map_or(0, |at| call.arguments[at]),
-            target: base.zip(call.name.as_deref()).map(target),
-        });
     }
 
     fn retire(&mut self, id: i32, now: u64) {
@@ -286,21 +212,7 @@ impl Tracer {
         let is_exit =
             |call: &Pending| matches!(shapes::of(call.number).name, "exit" | "exit_group");
         if let Some(call) = thread.call.filter(|call| !is_exit(call)) {
-            self.record(id, &call, now, Outcome::Unfinished);
+            self.record(call, now, Outcome::Unfinished);
         }
     }
-}
-
-/// The entries that `getdents64` left at `address`, without `.` and `..`.
-fn count_entries(id: i32, address: u64, bytes: usize) -> u64 {
-    let mut buffer = vec![0; bytes];
-    let read = read_memory(id, address, &mut buffer).unwrap_or(0);
-    let mut rest = &buffer[..read];
-    let mut entries = 0;
-    while let Some([low, high, _type, name @ ..]) = rest.get(16..) {
-        entries += u64::from(!name.starts_with(b".\0") && !name.starts_with(b"..\0"));
-        let length = usize::from(u16::from_ne_bytes([*low, *high]));
-        rest = rest.get(length.max(1)..).unwrap_or_default();
-    }
-    entries
 }

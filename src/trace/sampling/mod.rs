@@ -41,6 +41,8 @@ pub struct Sampler {
     counts: Vec<Count>,
     /// The calls of each of `counts`, if counting was asked for.
     calls: Option<Vec<u64>>,
+    /// What the kernel last said against counting a function.
+    refusal: Option<String>,
 }
 
 impl Sampler {
@@ -57,15 +59,20 @@ impl Sampler {
             }
         };
         let rings = processors.iter().filter_map(|cpu| ring(&sampled, *cpu).transpose());
-        Ok(Self {
+        Ok(Self::with(symbols, rings.collect::<Result<_>>()?))
+    }
+
+    fn with(symbols: Symbols, rings: Vec<Ring>) -> Self {
+        Self {
             symbols,
-            rings: rings.collect::<Result<_>>()?,
+            rings,
             stacks: HashMap::new(),
             lost: 0,
             offered: HashSet::new(),
             counts: Vec::new(),
             calls: None,
-        })
+            refusal: None,
+        }
     }
 
     pub fn drain(&mut self) {
@@ -127,6 +134,12 @@ impl Sampler {
         self.counts.push(Count { function, began_ns: now_ns(), samples_before });
     }
 
+    pub fn cannot_count(&mut self, cause: &(dyn std::error::Error + 'static)) {
+        if cause.is::<io::Error>() {
+            self.refusal = Some(cause.to_string());
+        }
+    }
+
     /// Takes the calls of each function, in the order that their counts began.
     pub fn end_counts(&mut self, calls: Vec<u64>) {
         self.calls = Some(calls);
@@ -134,10 +147,9 @@ impl Sampler {
 
     pub fn warning(&self) -> Option<Warning> {
         self.calls.as_ref().filter(|calls| calls.iter().all(|calls| *calls == 0))?;
-        let why = if self.counts.is_empty() && self.offered.len() >= MOST_COUNT_ATTEMPTS {
-            "this kernel does not allow BPF fentry programs"
-        } else {
-            "the command ended before its hottest functions were known and counted"
+        let why = match self.refusal.as_ref().filter(|_| self.counts.is_empty()) {
+            Some(cause) => format!("the kernel refused BPF fentry programs: {cause}"),
+            None => "the command ended before its hottest functions were known and counted".into(),
         };
         Some(Warning {
             id: "calls-not-counted".into(),
@@ -241,4 +253,25 @@ fn refusal(error: io::Error) -> anyhow::Error {
         _ => "it needs a kernel with perf events",
     };
     anyhow!("cannot sample the kernel: {error}; {remedy}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_per_call_comes_only_from_the_samples_taken_during_the_count() {
+        let symbols = Symbols::parse("1000 T vfs_statx\n2000 T bpf_trace_run2\n");
+        let (statx, ours) = (symbols.at(0x1000), symbols.at(0x2000));
+        let mut sampler = Sampler::with(symbols, Vec::new());
+        sampler.stacks.extend([(vec![statx], 300), (vec![ours], 900)]);
+        assert_eq!([sampler.next_to_count(), sampler.next_to_count()], [Some(statx), None]);
+        sampler.begin_count(statx);
+        sampler.stacks.insert(vec![statx], 1300);
+        sampler.end_counts(vec![PERIOD_NS]);
+        let functions = sampler.finish(1.0, now_ns()).functions;
+        let row = functions.iter().find(|row| row.name == "vfs_statx").unwrap();
+        assert!((row.seconds_per_call.unwrap() - 1e-6).abs() < 1e-12);
+        assert_eq!(row.self_seconds, seconds(1300 * PERIOD_NS));
+    }
 }

@@ -30,7 +30,7 @@ impl Symbols {
         Ok(symbols)
     }
 
-    fn parse(kallsyms: &str) -> Self {
+    pub fn parse(kallsyms: &str) -> Self {
         let symbol = |line: &str| {
             let mut fields = line.split_ascii_whitespace();
             let address = u64::from_str_radix(fields.next()?, 16).ok()?;
