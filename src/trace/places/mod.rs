@@ -18,7 +18,7 @@ use super::shapes::{self, Special};
 use crate::results::{ByteString, CallKind, PathSampling, Place, SlowCall, Tally};
 
 /// The length of each list in the profile.
-const LISTED: usize = 20;
+const LISTED: usize = 64;
 /// A file's first few samples stand for themselves alone: most files are used only once.
 const UNSCALED_SAMPLES: u32 = 4;
 
