@@ -1,0 +1,229 @@
+//! The place where the programs run: it puts the tree in order, goes cold, and runs one.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use super::catalogue::{Reads, Step, Tool};
+use super::dovecot;
+use super::launch::{self, Listener};
+use super::mail::{DIRECTORY_MODE, Extent, FILE_MODE, Mail};
+use crate::host::counters::{Counters, Scope};
+use crate::host::heartbeat;
+use crate::host::lab_link::LabLink;
+use crate::jobs::boost::{Options, Prefetcher};
+use crate::jobs::profile::{Backend, profile_command};
+use crate::measure::{
+    Chill, ColdProof, During, GoCold, Kind, Outcome, Phase, Site, Trouble, judge,
+};
+use crate::results::{Cache, CacheEvidence, Profile, Sample, Target, ToolRun};
+use crate::scratch::Scratch;
+use crate::sys::child::Supervised;
+
+const TREE: &str = "mail";
+const FILES_BETWEEN_ROOM_CHECKS: u64 = 1000;
+/// Less than a message's name takes in any listing.
+const LEAST_BYTES_AN_ENTRY: u64 = 48;
+
+pub struct Bench<'a> {
+    pub target: &'a Target,
+    pub scratch: &'a Scratch,
+    pub area: PathBuf,
+    pub mail: Mail,
+    pub cold: &'a GoCold,
+}
+
+/// One program, ready to run.
+pub struct Subject<'a> {
+    pub tool: &'a Tool,
+    pub executable: PathBuf,
+    /// What it works on.
+    pub extent: Extent,
+}
+
+impl Subject<'_> {
+    /// Its row, with no figures yet.
+    pub fn row(&self) -> ToolRun {
+        let command = launch::command(self.tool.line, "$PWD".as_ref());
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        ToolRun::new(self.tool.name, words.map(Into::into).collect(), self.extent.files)
+    }
+}
+
+/// How caches were emptied, or why they could not be.
+type Chilled = Result<String, String>;
+
+impl Bench<'_> {
+    pub fn make_tree(&self, progress: impl Fn(u64)) -> Outcome<()> {
+        self.mail.write(&self.area.join(TREE), |count| {
+            if count.is_multiple_of(100) {
+                progress(count);
+            }
+            self.may_go_on(count)
+        })
+    }
+
+    fn may_go_on(&self, files_made: u64) -> Outcome<()> {
+        if files_made.is_multiple_of(FILES_BETWEEN_ROOM_CHECKS)
+            && let Some(resource) = self.scratch.room().during("statfs")?.exhausted()
+        {
+            let message = format!("only the reserve of {resource} is left; use fewer --files");
+            return Err(Trouble::new(Kind::NoSpace, message));
+        }
+        show_life()
+    }
+
+    pub fn perform(&self, steps: &[Step]) -> Outcome<()> {
+        steps.iter().try_for_each(|step| self.step(step))
+    }
+
+    fn step(&self, step: &Step) -> Outcome<()> {
+        let path = |name| self.area.join(name);
+        let may_go_on = |count| self.may_go_on(count);
+        match *step {
+            Step::Run(line) => self.run_to_prepare(line),
+            Step::Remove(name) => self.remove(&path(name)),
+            Step::MakeDirectory(name) => fs::create_dir(path(name)).during("mkdir"),
+            Step::Copy(from, to) => fs::copy(path(from), path(to)).map(drop).during("copy"),
+            Step::Generate(name) => self.mail.write(&path(name), may_go_on),
+            Step::PrivateModes => self.restore_modes(),
+            Step::Mailbox => {
+                dovecot::make_home(&path(dovecot::HOME), &self.mail.largest_folder(), may_go_on)
+            }
+        }
+    }
+
+    fn run_to_prepare(&self, line: &str) -> Outcome<()> {
+        let mut command = launch::command(line, &self.area);
+        let listener = Listener::attach(&mut command, false)?;
+        let status = Supervised::spawn(&mut command)?.wait().during("wait")?;
+        drop(command);
+        listener.judge(status).map_err(|trouble| match trouble.kind {
+            Kind::Failed => Trouble::new(Kind::Failed, format!("while preparing, {trouble}")),
+            _ => trouble,
+        })
+    }
+
+    fn remove(&self, path: &Path) -> Outcome<()> {
+        match path.symlink_metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            Ok(found) if found.is_dir() => self.scratch.remove_area(path).during("remove"),
+            _ => fs::remove_file(path).during("unlink"),
+        }
+    }
+
+    fn restore_modes(&self) -> Outcome<()> {
+        let directories = self.mail.directories();
+        let files = self.mail.messages().map(|message| (message.path, FILE_MODE));
+        for (path, mode) in directories.map(|path| (path, DIRECTORY_MODE)).chain(files) {
+            show_life()?;
+            let path = self.area.join(TREE).join(path);
+            fs::set_permissions(path, Permissions::from_mode(mode)).during("chmod")?;
+        }
+        Ok(())
+    }
+
+    /// Removes all but the tree.
+    pub fn tidy(&self) -> Outcome<()> {
+        let entries: io::Result<Vec<_>> = fs::read_dir(&self.area).and_then(Iterator::collect);
+        let others = entries.during("list")?.into_iter().filter(|entry| entry.file_name() != TREE);
+        others.map(|entry| entry.path()).try_for_each(|path| self.remove(&path))
+    }
+
+    /// Brings about the program's starting state, with nothing left to write and, if possible,
+    /// nothing cached.
+    fn begin(&self, tool: &Tool) -> Outcome<Chilled> {
+        self.perform(tool.before_each)?;
+        self.may_go_on(0)?;
+        self.scratch.sync_filesystem().during("syncfs")?;
+        let (target, area, cold) = (self.target, &*self.area, self.cold);
+        let site = Site { target, area, scratch: Some(self.scratch), cold, rank_hosts: &[0] };
+        match cold.chill(&site, &Chill::Metadata) {
+            Ok(method) => Ok(Ok(method)),
+            Err(trouble) if trouble.is_fatal() => Err(trouble),
+            Err(lacking) => Ok(Err(lacking.message)),
+        }
+    }
+
+    fn command(&self, subject: &Subject<'_>) -> Outcome<(Command, Listener)> {
+        let mut command = launch::tool_command(subject.tool, &subject.executable, &self.area);
+        let listener = Listener::attach(&mut command, subject.tool.is_dovecot())?;
+        Ok((command, listener))
+    }
+
+    /// Times one run. Starting and stopping boost count against it.
+    pub fn time(&self, subject: &Subject<'_>, boosted: bool) -> Outcome<Sample> {
+        let chilled = self.begin(subject.tool)?;
+        let (mut command, listener) = self.command(subject)?;
+        let data = (subject.tool.reads == Reads::Contents).then_some(Options::SMALL_FILE_BYTES);
+        let options = Options { data, ..Options::USUAL };
+        let served_before = self.served_bytes();
+        // A process is also charged for what the children that it has waited for read.
+        let counters = Counters::opening(Scope::Process);
+        let start = Instant::now();
+        let running = Supervised::spawn(&mut command)?;
+        let prefetcher =
+            boosted.then(|| Prefetcher::start(&self.area, &command, running.id(), options));
+        let status = running.wait().during("wait")?;
+        let fetched = prefetcher.map(|prefetcher| prefetcher?.stop());
+        let seconds = start.elapsed().as_secs_f64();
+        let storage = counters.elapsed(Scope::Process).storage;
+        drop(command);
+        listener.judge(status)?;
+        fetched.transpose()?;
+        let served =
+            self.served_bytes().zip(served_before).map(|(now, then)| now.saturating_sub(then));
+        let mut sample =
+            Sample { ops: subject.extent.files, seconds, storage, ..Sample::default() };
+        sample.cache = self.evidence(subject, chilled, &sample, served);
+        // Where a server does the reading, the counters see nothing and a zero would mislead.
+sample.storage.take_if(|storage| storage.read_bytes + storage.written_bytes == 0);
+        Ok(sample)
+    }
+
+    fn served_bytes(&self) -> Option<u64> {
+        LabLink::holding(self.target.path.as_path())?.served_bytes().ok()?
+    }
+
+    fn evidence(
+        &self,
+        subject: &Subject<'_>,
+        chilled: Chilled,
+        sample: &Sample,
+        served: Option<u64>,
+    ) -> CacheEvidence {
+        let needed = match subject.tool.reads {
+            Reads::Attributes => LEAST_BYTES_AN_ENTRY,
+            // The text compresses by a quarter, and Dovecot reads only the start of a long message.
+            Reads::Contents => subject.extent.bytes / subject.extent.files / 2,
+        };
+        let phase = Phase::default().cold(ColdProof::PerOperation(needed));
+        let evidence = judge(&phase, self.target, chilled.clone().ok(), sample, served);
+        match chilled {
+            Ok(_) => evidence,
+            // Bytes that were fetched do not show that the attributes were too.
+            Err(reason) => {
+                let state =
+                    if evidence.state == Cache::Warm { Cache::Warm } else { Cache::Unverified };
+                CacheEvidence { state, detail: Some(reason), ..CacheEvidence::default() }
+            }
+        }
+    }
+
+    pub fn trace(&self, subject: &Subject<'_>) -> Outcome<Profile> {
+        let _chilled = self.begin(subject.tool)?;
+        let (command, listener) = self.command(subject)?;
+        let traced = profile_command(command, Backend::Auto);
+        let (profile, status) = traced.map_err(|e| Trouble::from_signal().unwrap_or(e.into()))?;
+        listener.judge(status).map(|()| profile)
+    }
+}
+
+/// Tells the watchdog that all is well, and ends the work if a signal has come.
+fn show_life() -> Outcome<()> {
+    heartbeat::beat();
+    Trouble::from_signal().map_or(Ok(()), Err)
+}
