@@ -15,12 +15,15 @@ use crate::measure::{
 };
 use crate::results::units::{parse_positive_count, parse_size};
 use crate::results::{Listing, ListingCall, Params, Warning, refuse};
-use crate::scratch::Needs;
+use crate::scratch::{Needs, open_subdirectory};
 use crate::sys::extents;
 use crate::walk;
 
 const YARDSTICK_BYTES: u64 = 4096;
 const YARDSTICK_READS: u64 = 1000;
+/// ext4 keeps file data away from directories, so there it takes other directories' blocks to
+/// fragment one. This many names fill about a block.
+const FILES_PER_SPACER: u64 = 100;
 /// Read-ahead delivers entries, not calls. They are timed in about the runs that 4 KiB holds.
 const ENTRIES_PER_TIMING: u64 = 100;
 
@@ -60,9 +63,12 @@ impl Workload for Readdir {
     }
 
     fn needs(&self, _workers: u32) -> Needs {
-        let bytes = Needs::files(self.files, self.file_size).bytes.saturating_add(YARDSTICK_BYTES);
+        let spacers = self.files / FILES_PER_SPACER;
+        let bytes = Needs::files(self.files, self.file_size)
+            .bytes
+            .saturating_add(YARDSTICK_BYTES + spacers * 4096);
         // On tmpfs a hard link takes an inode too.
-        Needs { bytes, files: 3 * self.files + 4 }
+        Needs { bytes, files: 3 * self.files + spacers + 4 }
     }
 
     fn phase_count(&self) -> u32 {
@@ -115,6 +121,9 @@ impl Readdir {
                 if size > 0 {
                     // Delayed allocation would place all the data after the directory is built.
                     let _ = rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, size);
+                    if index % FILES_PER_SPACER == FILES_PER_SPACER - 1 {
+                        files::make_directory(worker.open(".")?, format!("spacer-{index}"))?;
+                    }
                 }
                 let bytes = contents.write(&file, index)?;
                 files::close(file).map(|()| bytes)
@@ -162,9 +171,12 @@ impl<'a> Built<'a> {
 
     fn measure(&self, phase: Phase, lister: Lister<'a>) -> Outcome<()> {
         self.worker.phase(phase, |meter| {
-            let directory = self.worker.open(self.name)?;
-            let mut listing = Listing::default();
+            let (area, mut listing) = (self.worker.open(".")?, Listing::default());
             listing.calls.reserve((self.files / 8 + 8) as usize);
+            // The lookup is not the listing's cost, but the open is: XFS starts reading there.
+            rustix::fs::statat(&area, self.name, AtFlags::empty()).during("stat")?;
+            let directory = meter
+                .step(|| open_subdirectory(area.as_fd(), self.name).during("open directory"))?;
             lister(self, &directory, meter, &mut listing)?;
             listing.directory_bytes = rustix::fs::fstat(&directory).during("fstat")?.st_size as u64;
             listing.extents = extents::count(directory.as_fd()).during("FIEMAP")?;
@@ -178,7 +190,6 @@ impl<'a> Built<'a> {
     }
 
     fn list(&self, directory: &OwnedFd, meter: &mut Meter, listing: &mut Listing) -> Outcome<()> {
-        meter.start()?;
         let mut reached_the_end = false;
         let record = |entries, bytes| {
             let nanoseconds = meter.finished(meter.mark(), entries, bytes);
@@ -192,7 +203,6 @@ impl<'a> Built<'a> {
     }
 
     fn list_ahead(&self, directory: &OwnedFd, meter: &mut Meter, _: &mut Listing) -> Outcome<()> {
-        meter.start()?;
         let (mut untimed, mut reached_the_end) = (0, true);
         let method = walk::list_with_read_ahead(directory.as_fd(), walk::USUAL_READERS, |_| {
             untimed += 1;

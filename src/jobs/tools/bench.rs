@@ -180,7 +180,7 @@ impl Bench<'_> {
             Sample { ops: subject.extent.files, seconds, storage, ..Sample::default() };
         sample.cache = self.evidence(subject, chilled, &sample, served);
         // Where a server does the reading, the counters see nothing and a zero would mislead.
-sample.storage.take_if(|storage| storage.read_bytes + storage.written_bytes == 0);
+        sample.storage.take_if(|storage| storage.read_bytes + storage.written_bytes == 0);
         Ok(sample)
     }
 

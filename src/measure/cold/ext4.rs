@@ -40,12 +40,15 @@ pub fn evict_all(directory: BorrowedFd) -> Outcome<Option<&'static str>> {
     Ok(Some("reclaim of our own memory cgroup"))
 }
 
-/// The journal holds on to blocks that are already written until its next commit, so cause one.
+/// The journal lets go of written blocks only during a commit, and only up to the first that is
+/// busy. The first touch here moves the one busy block out of the way of the second.
 fn unpin(directory: BorrowedFd) -> Outcome<()> {
     let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
     let touch = Timestamps { last_access: now, last_modification: now };
-    rustix::fs::futimens(directory, &touch).during("futimens")?;
-    rustix::fs::fsync(directory).during("fsync directory")
+    (0..2).try_for_each(|_| {
+        rustix::fs::futimens(directory, &touch).during("futimens")?;
+        rustix::fs::fsync(directory).during("fsync directory")
+    })
 }
 
 fn open_device(number: u64) -> Option<File> {
