@@ -110,7 +110,9 @@ def sharded() -> None:
         report(f"sharded {work}", median(results["sharded"], phase) / private, at_least=0.9)
         report(f"shared {work}", median(results["shared"], phase) / private)
     crossing = median(results["sharded"], "rename-cross-shard")
-    report("rename between shards, against the same", crossing / median(results["private"], "rename"))
+    report(
+        "rename between shards, against the same", crossing / median(results["private"], "rename")
+    )
 
 
 def memory() -> None:

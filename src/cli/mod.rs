@@ -69,7 +69,7 @@ enum Command {
     #[command(display_order = 14)]
     Man(manual::Man),
     /// Print the JSON Schema of the result document
-    #[command(display_order = 15)]
+    #[command(display_order = 15, after_help = "Examples:\n  fswhy schema > result.schema.json")]
     Schema,
     #[command(hide = true)]
     Worker,

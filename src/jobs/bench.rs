@@ -21,7 +21,10 @@ pub struct BenchPlan {
 pub fn bench(mut plan: BenchPlan, settings: Settings) -> Result<Document> {
     let name = plan.trials.first().map_or("", |trial| trial.workload.name());
     let mut document = conduct(&format!("bench {name}"), settings, move |session| {
-        let place = session.enter(&plan.directory)?;
+        let place = match plan.trials.iter().any(|trial| trial.workload.chills_metadata()) {
+            true => session.enter(&plan.directory)?,
+            false => session.enter_warm(&plan.directory)?,
+        };
         for trial in &mut plan.trials {
             let usual = session.ranks_to_next_machine() * trial.workers;
             trial.neighbour = plan.neighbour.unwrap_or(usual) % trial.all_workers();

@@ -57,6 +57,11 @@ pub trait Workload {
         false
     }
 
+    /// Whether it asks for cold metadata, which has to be arranged before any file is made.
+    fn chills_metadata(&self) -> bool {
+        false
+    }
+
     /// How many phases it has, for the progress bar and for sharing out a budget.
     fn phase_count(&self) -> u32;
 

@@ -74,6 +74,10 @@ impl Workload for Meta {
         self.needs(workers).bytes.saturating_mul(2)
     }
 
+    fn chills_metadata(&self) -> bool {
+        self.cold
+    }
+
     fn phase_count(&self) -> u32 {
         6 + u32::from(self.cold)
     }

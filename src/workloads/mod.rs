@@ -92,6 +92,10 @@ impl Workload for Any {
         self.inner().has_helpers()
     }
 
+    fn chills_metadata(&self) -> bool {
+        self.inner().chills_metadata()
+    }
+
     fn phase_count(&self) -> u32 {
         self.inner().phase_count()
     }

@@ -71,6 +71,10 @@ impl Workload for Readdir {
         Needs { bytes, files: 3 * self.files + spacers + 4 }
     }
 
+    fn chills_metadata(&self) -> bool {
+        true
+    }
+
     fn phase_count(&self) -> u32 {
         8
     }

@@ -128,10 +128,21 @@ impl Session {
         Ok(place)
     }
 
+    /// Like [`enter`](Self::enter), for a job that will not ask for cold metadata.
+    pub fn enter_warm(&mut self, directory: &Path) -> Outcome<Arc<Place>> {
+        let place = self.look_at(directory)?;
+        place.make_scratch(&self.ledger).map(|()| place)
+    }
+
     /// Describes `directory` and writes nothing to it.
     pub fn look_at(&mut self, directory: &Path) -> Outcome<Arc<Place>> {
         self.ledger.doing(format!("opening {}", ByteString::from(directory)));
-        let place = Arc::new(Place::describe(directory)?);
+        let mut place = Place::describe(directory)?;
+        // A directory may be compared with itself, and the path tells the two sides apart.
+        while self.places.iter().any(|known| known.target.path == place.target.path) {
+            place.target.path = place.target.path.as_path().join(".").into();
+        }
+        let place = Arc::new(place);
         self.ledger.document(|document| document.targets.push(place.target.clone()));
         self.places.push(place.clone());
         Ok(place)

@@ -2,7 +2,7 @@
 
 use super::{cells, grouped};
 use crate::report::blocks::{Block, Table, cell};
-use crate::results::{Measurement, units};
+use crate::results::{Cache, Measurement, units};
 
 /// Below this many operations, the first call's set-up outweighs the rest.
 const FEWEST_FOR_A_BASELINE: u64 = 100;
@@ -22,8 +22,15 @@ pub fn blocks(all: &[&Measurement]) -> Vec<Block> {
              {FEWEST_FOR_A_BASELINE} files or more."
         )));
     }
+    if all.iter().any(|it| is_unproven(it)) {
+        blocks.push(Block::Paragraph("* Not proven cold: it may come from a cache.".into()));
+    }
     blocks.extend(cells::deadline_note(all).map(Block::Paragraph));
     blocks
+}
+
+fn is_unproven(it: &Measurement) -> bool {
+    it.phase == "stat-cold" && it.cache != Cache::Cold
 }
 
 fn table(all: &[&Measurement]) -> Table {
@@ -36,8 +43,7 @@ fn table(all: &[&Measurement]) -> Table {
             let growth = baseline
                 .filter(|_| is_large(it))
                 .map(|base| it.seconds_per_op() / base.seconds_per_op());
-            let state =
-                if it.phase == "stat-cold" && it.cache.word() != "cold" { " (not)" } else { "" };
+            let state = if is_unproven(it) { "*" } else { "" };
             table.row([
                 if index == 0 || !state.is_empty() {
                     format!("{}{state}", it.phase)

@@ -34,8 +34,7 @@ fn directory(it: &Measurement) -> &str {
 
 fn summary(phases: &[&Measurement]) -> Table {
     let title = format!("<{}", directory(phases[0]));
-    let mut table =
-        Table::new([&title, "time", "<", "entries", "size", "extents", "rate", "<cache"]);
+    let mut table = Table::new([&title, "time", "<", "size", "extents", "rate", "<cache"]);
     for (it, listing) in phases.iter().filter_map(|it| Some((it, listing(it)?))) {
         let whole = it.ops >= it.count("files").unwrap_or(0)
             && listing.directory_bytes > 0
@@ -44,7 +43,6 @@ fn summary(phases: &[&Measurement]) -> Table {
             it.phase.clone(),
             units::seconds(it.seconds),
             cells::spread(it),
-            cells::rate(it),
             units::bytes(listing.directory_bytes as f64),
             cell(listing.extents, units::count),
             cell(whole.then(|| listing.directory_bytes as f64 / it.seconds), units::byte_rate),
