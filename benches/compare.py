@@ -81,7 +81,16 @@ def paired(results: Path) -> None:
                 outcomes.append(is_alarm([*slow_view(directory, "1ms"), *inner]))
         return 100 * sum(outcomes) / len(outcomes)
 
-    report("check A B, false alarms", share("1ms"), at_most=5, unit="%")
+    def on_tmpfs() -> bool:
+        with (
+            tempfile.TemporaryDirectory(dir="/dev/shm") as first,
+            tempfile.TemporaryDirectory(dir="/dev/shm") as second,
+        ):
+            return is_alarm([FSWHY, "check", first, second, "--budget", "10s"])
+
+    false_alarms = 100 * sum(on_tmpfs() for _ in range(RUNS)) / RUNS
+    report("check A B, false alarms on tmpfs", false_alarms, at_most=5, unit="%")
+    report("check A B, false alarms on a 1 ms server", share("1ms"), at_most=5, unit="%")
     report("check A B, 30% more latency caught", share("1300us"), at_least=95, unit="%")
 
 

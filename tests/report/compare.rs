@@ -59,6 +59,19 @@ fn slower_within_the_allowance_faster_and_noisy_all_pass() {
 }
 
 #[test]
+fn a_slower_processor_excuses_only_work_that_computes() {
+    for (cpu_percent, code) in [(100.0, 0), (3.0, 3)] {
+        let [old, new] = [(BASE, 40), (SLOWER, 52)].map(|(seconds, clock_ns)| {
+            let mut document = result(&seconds);
+            document["hosts"][0]["clock_ns"] = json!(clock_ns);
+            document["measurements"][1]["cpu_percent"] = json!(cpu_percent);
+            document
+        });
+        compare(&[old], &[new], "").exits(code);
+    }
+}
+
+#[test]
 fn one_sample_a_side_is_inconclusive() {
     let ran =
         compare(&[result(&[1.0])], &[result(&[9.0])], "--json -").exits(0).says("inconclusive");

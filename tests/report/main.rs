@@ -9,6 +9,7 @@ mod compare;
 mod escaping;
 mod imports;
 mod redaction;
+mod snapshots;
 mod strace;
 
 use std::fs;

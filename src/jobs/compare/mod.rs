@@ -33,7 +33,9 @@ pub(crate) fn compare(old: &Side, new: &Side, fail_over: f64) -> Document {
     let mut document = Document::begin("compare");
     let matches = match_up(placed(old), placed(new));
     let finished = old.runs.iter().chain(&new.runs).all(|run| run.status == Status::Complete);
-    let estimate = |found: &Match| finished.then(|| Estimate::of_runs(&found.old, &found.new))?;
+    let processor = noise::processor_margin(&old.runs, &new.runs);
+    let estimate =
+        |found: &Match| Estimate::of_runs(&found.old, &found.new, processor).filter(|_| finished);
     let comparison = Comparison {
         old: old.name.clone(),
         new: new.name.clone(),

@@ -7,7 +7,7 @@
 use crate::results::statistics::{
     RatioInterval, Uncertainty, is_rate, median, normal_margin, robust_deviation,
 };
-use crate::results::{Measurement, Sample};
+use crate::results::{Document, Host, Measurement, Sample};
 
 /// The chance that all the intervals of a comparison hold at once.
 pub const CONFIDENCE: f64 = 0.95;
@@ -32,18 +32,26 @@ pub struct Estimate {
     drift_share: Option<f64>,
     /// Work that waits and work that computes are disturbed by different things.
     waits: bool,
+    /// What a change in the processor's own speed could account for.
+    processor_margin: f64,
 }
 
 impl Estimate {
     /// `None` if a side is missing or did no work.
-    pub fn of_runs(old: &[&Measurement], new: &[&Measurement]) -> Option<Self> {
+    pub fn of_runs(
+        old: &[&Measurement],
+        new: &[&Measurement],
+        processor_margin: f64,
+    ) -> Option<Self> {
         let (old_rate, old_uncertainty) = centre(old)?;
         let (new_rate, new_uncertainty) = centre(new)?;
+        let waits = old.iter().chain(new).all(|measurement| waits(measurement));
         Some(Self {
             ratio: Some(new_rate / old_rate).filter(|ratio| is_rate(*ratio))?,
             uncertainty: old_uncertainty.zip(new_uncertainty).map(|(old, new)| old.plus(new)),
             drift_share: Some((0.5 / old.len() as f64 + 0.5 / new.len() as f64).sqrt()),
-            waits: old.iter().chain(new).all(|measurement| waits(measurement)),
+            waits,
+            processor_margin: if waits { 0.0 } else { processor_margin },
         })
     }
 
@@ -57,6 +65,7 @@ impl Estimate {
             uncertainty: Uncertainty::of_median(&ratios),
             drift_share: None,
             waits: waits(old) && waits(new),
+            processor_margin: 0.0,
         })
     }
 }
@@ -83,7 +92,29 @@ fn repeats(run: &Measurement) -> Vec<f64> {
 }
 
 fn waits(measurement: &Measurement) -> bool {
-    measurement.cpu_percent.is_some_and(|percent| percent < 25.0)
+    // On a busy machine, work that computes also gets little of a processor, but never sleeps.
+    let sleeps = measurement
+        .context_switches
+        .is_none_or(|switches| switches.voluntary > switches.involuntary);
+    sleeps && measurement.cpu_percent.is_some_and(|percent| percent < 25.0)
+}
+
+/// One machine's processors run faster and slower with heat and neighbours, and move every figure
+/// at once. The cost of reading the clock is a control for that, though a noisy one: hence twice.
+pub fn processor_margin(old: &[Document], new: &[Document]) -> f64 {
+    let hosts = |runs: &[Document]| {
+        Vec::from_iter(runs.iter().filter_map(|run| run.hosts.first().cloned()))
+    };
+    let (old, new) = (hosts(old), hosts(new));
+    let clock = |hosts: &[Host]| {
+        median(&Vec::from_iter(hosts.iter().filter_map(|host| Some(host.clock_ns? as f64))))
+    };
+    let is_one_machine =
+        old.iter().zip(&new).all(|(a, b)| (&a.name, &a.kernel) == (&b.name, &b.kernel));
+    let ratio = clock(&old).zip(clock(&new)).map(|(old, new)| new / old);
+    ratio
+        .filter(|ratio| is_one_machine && is_rate(*ratio))
+        .map_or(0.0, |ratio| 2.0 * ratio.ln().abs())
 }
 
 /// What the measurements of one kind say about the noise of each.
@@ -116,7 +147,8 @@ impl Peers {
         let of_repeats = self.moderate(estimate.uncertainty?).margin(confidence)?;
         let drift =
             estimate.drift_share.map_or(PAIRED_DRIFT, |share| self.drift.max(share * LEAST_DRIFT));
-        RatioInterval::around(estimate.ratio, of_repeats.hypot(drift * normal_margin(confidence)?))
+        let of_drift = (drift * normal_margin(confidence)?).hypot(estimate.processor_margin);
+        RatioInterval::around(estimate.ratio, of_repeats.hypot(of_drift))
     }
 }
 

@@ -10,6 +10,8 @@ use crate::results::ByteString;
 const PUBLIC_PATHS: [&str; 5] =
     ["/proc/sys/", "/etc/fstab", "/etc/fuse.conf", "/dev/fuse", "/dev/null"];
 
+const CLOSING_MARKS: [char; 6] = ['.', ',', ';', ':', ')', '`'];
+
 #[derive(Default)]
 pub struct Aliases {
     given: HashMap<ByteString, String>,
@@ -147,8 +149,10 @@ fn is_in_word(character: char) -> bool {
     character.is_alphanumeric()
 }
 
+/// A slash with more than punctuation after it.
 fn is_path_start(text: &str) -> bool {
-    text.strip_prefix('/').is_some_and(|rest| rest.starts_with(|next: char| !next.is_whitespace()))
+    let word = text.strip_prefix('/').and_then(|rest| rest.split(' ').next());
+    word.is_some_and(|word| !word.trim_end_matches(CLOSING_MARKS).is_empty())
 }
 
 /// Where a path of unknown spelling ends. It may hold spaces, so when in doubt, later.
@@ -169,7 +173,7 @@ fn path_length(text: &str, before: char) -> usize {
         };
         word_end(clause.rmatch_indices('/').find(inner).map_or(0, |(at, _)| at))
     };
-    text[..end].trim_end_matches(['.', ',', ';', ':', ')', '`']).len()
+    text[..end].trim_end_matches(CLOSING_MARKS).len()
 }
 
 fn address_length(text: &str) -> Option<usize> {
@@ -194,6 +198,7 @@ mod tests {
         aliases.device(&"filer.corp.example:/vol/hr".into());
         let sentences = [
             ("/srv/tax returns takes 100 MiB/s.", "/path-1 takes 100 MiB/s."),
+            ("stats on /, one by one", "stats on /, one by one"),
             ("run `ls '/srv/tax returns'`", "run `ls /path-1`"),
             ("cannot open /srv/tax returns/Jo Doe.pdf: denied", "cannot open /path-3: denied"),
             ("in /home/jo/My Files/x and more", "in /path-4 and more"),

@@ -3,7 +3,7 @@
 use maud::Markup;
 
 use crate::report::html::svg::{Axis, Row, Rows, Unit, colour};
-use crate::report::sections::comparison::names::{Subject, distinct, grouped};
+use crate::report::sections::comparison::names::{Subject, byte_rate, distinct, grouped};
 use crate::report::sections::comparison::{row_names, side_by_side::shared, verdict};
 use crate::results::{Cache, Change, Difference, Document, Measurement};
 
@@ -19,7 +19,7 @@ pub fn by_workload(subject: &Subject, lead: &str) -> Vec<Markup> {
         subject.measurements.iter().filter(|m| !["meta", "dirops"].contains(&m.workload.as_str()));
     let mut charts = Vec::new();
     for ((workload, unit), measurements) in
-        grouped(others, |m| (&m.workload, m.bytes_per_second.is_some()))
+        grouped(others, |m| (&m.workload, byte_rate(m).is_some()))
     {
         let names = distinct(measurements.iter().map(|m| (m.phase.clone(), &m.params)));
         let rows: Vec<_> =
@@ -44,9 +44,8 @@ pub fn side_by_side(subjects: &[Subject]) -> Vec<Markup> {
     let columns = shared(subjects).into_iter().filter(|column| !swept(column.workload));
     columns
         .filter_map(|column| {
-            let in_bytes = column.measured[0].1.bytes_per_second.is_some();
-            let alike =
-                column.measured.iter().filter(|(_, m)| m.bytes_per_second.is_some() == in_bytes);
+            let in_bytes = byte_rate(column.measured[0].1).is_some();
+            let alike = column.measured.iter().filter(|(_, m)| byte_rate(m).is_some() == in_bytes);
             let rows =
                 alike.map(|&(index, m)| row(m, subjects[index].name.clone(), index)).collect();
             let (title, unit) = axis_of(in_bytes);
@@ -97,7 +96,7 @@ fn axis_of(in_bytes: bool) -> (&'static str, Unit) {
 }
 
 fn row(measurement: &Measurement, name: String, series: usize) -> Row {
-    let value = measurement.bytes_per_second.unwrap_or(measurement.ops_per_second);
+    let value = byte_rate(measurement).unwrap_or(measurement.ops_per_second);
     let scaled = |ops_per_second: f64| ops_per_second * value / measurement.ops_per_second;
     let repeats = measurement.samples.iter().filter(|_| measurement.samples.len() > 1);
     Row {

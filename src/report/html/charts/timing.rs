@@ -5,12 +5,12 @@ use maud::Markup;
 use super::plot;
 use super::scaling::largest;
 use crate::report::html::svg::{Axis, MOST_SERIES, Point, Unit};
-use crate::report::sections::comparison::names::{Subject, distinct, grouped};
+use crate::report::sections::comparison::names::{self, Subject, distinct, grouped};
 use crate::results::{Document, Histogram, Listing, ListingCall, Measurement, Sample, units};
 
 pub const LISTING_GUIDE: &str = "The time of each getdents64 call, in order. The gap between a cold line and a warm one is the wait for storage.";
-pub const LATENCY_GUIDE: &str = "The time that so many of the operations stayed within, in the median repeat. The right end is the slowest one. Of a sweep, the largest size or team is shown.";
-pub const THROUGHPUT_GUIDE: &str = "A step down means that a cache or a burst allowance ran out. A flat zero at the end is the closing flush.";
+pub const LATENCY_GUIDE: &str = "The time that so many of the operations stayed within, in the median repeat. The tail is stretched, up to 99.99%. Of a sweep, the largest size or team is shown.";
+pub const THROUGHPUT_GUIDE: &str = "A step down means that a cache or a burst allowance ran out. A low stretch at the end of a write is its flush.";
 
 const LISTING_AXES: (Axis, Axis) = (
     Axis::linear("call number", Unit::Count),
@@ -98,14 +98,15 @@ pub fn latencies(subject: &Subject, lead: &str) -> Vec<Markup> {
     charts
 }
 
-/// Evenly spaced on the axis, up to the last percentile that the count can tell.
+/// Evenly spaced on the axis, up to the last percentile that the count can tell, or 99.99%.
 fn percentile_points(histogram: &Histogram) -> Vec<Point> {
     const STEPS: u32 = 48;
-    let count = histogram.count() as f64;
+    let rarest = (histogram.count() as f64).min(1e4);
     let point = |step: u32| {
-        let one_in = count.powf(f64::from(step) / f64::from(STEPS));
-        let latency = histogram.quantile(1.0 - 1.0 / one_in)?;
-        Some(Point::at(one_in, if step == STEPS { histogram.max_ns } else { latency } as f64 / 1e9))
+        let one_in = rarest.powf(f64::from(step) / f64::from(STEPS));
+        // Half an operation further, so that the last step of a short run is its slowest.
+        let fraction = 1.0 - 1.0 / one_in + 0.5 / histogram.count() as f64;
+        Some(Point::at(one_in, histogram.quantile(fraction)? as f64 / 1e9))
     };
     (0..=STEPS).filter_map(point).collect()
 }
@@ -113,14 +114,18 @@ fn percentile_points(histogram: &Histogram) -> Vec<Point> {
 pub fn throughput(subject: &Subject, lead: &str) -> Vec<Markup> {
     let has_shape =
         |m: &&Measurement| m.samples.iter().any(|sample| sample.timeline.len() >= FEWEST_SLICES);
-    let mut shown: Vec<_> = largest(subject).into_iter().filter(has_shape).collect();
+    let mut shown: Vec<_> = largest(subject)
+        .into_iter()
+        .filter(has_shape)
+        .filter(|m| m.workload != "readdir")
+        .collect();
     // Where data was moved, that is the story; the other phases have their own charts.
-    if shown.iter().any(|measurement| measurement.bytes > 0) {
-        shown.retain(|measurement| measurement.bytes > 0);
+    if shown.iter().any(|measurement| names::byte_rate(measurement).is_some()) {
+        shown.retain(|measurement| names::byte_rate(measurement).is_some());
     }
     let names = distinct(shown.iter().map(|m| (format!("{} {}", m.workload, m.phase), &m.params)));
     let chart = |(measurement, name): (&Measurement, String)| {
-        let in_bytes = measurement.bytes > 0;
+        let in_bytes = names::byte_rate(measurement).is_some();
         let height = if in_bytes {
             Axis::linear("throughput", Unit::ByteRate)
         } else {
@@ -138,14 +143,18 @@ pub fn throughput(subject: &Subject, lead: &str) -> Vec<Markup> {
     shown.into_iter().zip(names).flat_map(chart).collect()
 }
 
-/// Each slice is a level stretch, so the area under the line is the work done.
+/// Level stretches, so the area under the line is the work done. Slices are joined until each
+/// stretch holds several operations; with one or two, the line would show only their rounding.
 fn steps(sample: &Sample, in_bytes: bool) -> Vec<Point> {
+    let stretches = (sample.ops / 8).clamp(FEWEST_SLICES as u64, 40) as usize;
     let mut from = 0.0;
     let mut points = Vec::new();
-    for slice in &sample.timeline {
-        let rate = if in_bytes { slice.bytes } else { slice.ops } as f64 / (slice.until - from);
-        points.extend([Point::at(from, rate), Point::at(slice.until, rate)]);
-        from = slice.until;
+    for slices in sample.timeline.chunks(sample.timeline.len().div_ceil(stretches).max(1)) {
+        let until = slices[slices.len() - 1].until;
+        let work: f64 =
+            slices.iter().map(|slice| if in_bytes { slice.bytes } else { slice.ops } as f64).sum();
+        points.extend([from, until].map(|time| Point::at(time, work / (until - from))));
+        from = until;
     }
     points
 }

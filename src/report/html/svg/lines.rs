@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::axis::{Axis, Scale};
+use super::axis::{Axis, Scale, Unit};
 use super::{WIDTH, figure};
 use crate::results::printable;
 
@@ -11,7 +11,7 @@ const LEFT: f64 = 66.0;
 const RIGHT: f64 = WIDTH - 24.0;
 const TOP: f64 = 26.0;
 const BOTTOM: f64 = HEIGHT - 38.0;
-/// A line of more points than this has no dots.
+/// A line of more points than this has no dots, and nor has one over time.
 const MOST_DOTS: usize = 16;
 /// About two for each pixel.
 const MOST_POINTS: usize = 600;
@@ -84,7 +84,9 @@ impl Lines {
         let corner = |point: &Point| format!("{},{}", x.place(point.x), y.place(point.y));
         let mut corners: Vec<String> = thinned(&series.points).iter().map(corner).collect();
         corners.dedup();
-        let dotted = series.points.len() <= MOST_DOTS && series.style != "dashed";
+        let dotted = series.points.len() <= MOST_DOTS
+            && series.style != "dashed"
+            && self.x.unit != Unit::Seconds;
         html! {
             g class=(series.style) {
                 polyline.line points=(corners.join(" ")) { title { (printable(&series.name)) } }

@@ -11,7 +11,7 @@ const RIGHT: f64 = WIDTH - 6.0;
 const ROW: f64 = 31.0;
 const FOOT: f64 = 36.0;
 /// Characters that fit across the chart.
-const COLUMNS: usize = 56;
+const COLUMNS: usize = 54;
 
 pub struct Rows {
     pub title: String,

@@ -13,8 +13,8 @@ pub fn blocks(document: &Document) -> Vec<Block> {
         let interval = difference.ratio_low.zip(difference.ratio_high);
         table.row([
             name,
-            cell(difference.old, rate),
-            cell(difference.new, rate),
+            cell(difference.old, |side| rate(difference, side)),
+            cell(difference.new, |side| rate(difference, side)),
             cell(difference.ratio, times),
             interval.map_or(ABSENT.into(), |(low, high)| format!("{}-{}", plain(low), plain(high))),
             verdict(difference).into(),
@@ -91,8 +91,10 @@ pub fn verdict(difference: &Difference) -> &'static str {
     }
 }
 
-fn rate(side: ComparedRate) -> String {
-    side.bytes_per_second.map_or_else(|| units::rate(side.ops_per_second), units::byte_rate)
+fn rate(difference: &Difference, side: ComparedRate) -> String {
+    let bytes =
+        side.bytes_per_second.filter(|_| names::streams(&difference.workload, &difference.phase));
+    bytes.map_or_else(|| units::rate(side.ops_per_second), units::byte_rate)
 }
 
 fn times(ratio: f64) -> String {

@@ -91,6 +91,16 @@ fn setting(name: &str, value: &Value) -> String {
     }
 }
 
+/// Whether a phase is judged by its bytes. Seeks and listings move some, but count as operations.
+pub fn streams(workload: &str, phase: &str) -> bool {
+    workload != "readdir" && phase != "seek"
+}
+
+/// The byte rate of a phase that is judged by it.
+pub fn byte_rate(measurement: &Measurement) -> Option<f64> {
+    measurement.bytes_per_second.filter(|_| streams(&measurement.workload, &measurement.phase))
+}
+
 /// The items that share a key, in the order that the keys first appear.
 pub fn grouped<T, K: Clone + Eq + std::hash::Hash>(
     items: impl IntoIterator<Item = T>,

@@ -1,6 +1,6 @@
 //! Several results in one table: a row for each machine or filesystem.
 
-use super::names::{Subject, distinct, grouped};
+use super::names::{Subject, byte_rate, distinct, grouped};
 use crate::report::blocks::{ABSENT, Block, Table, cell};
 use crate::results::{Measurement, units};
 
@@ -80,11 +80,10 @@ fn rates(subjects: &[Subject], columns: &[&Shared]) -> Table {
 
 /// The rate, and whatever makes it unlike the others in its column.
 fn rate(measurement: &Measurement, column: &Shared) -> String {
-    let Measurement { bytes_per_second, ops_per_second, spread, samples, cache, params, .. } =
-        measurement;
+    let Measurement { ops_per_second, spread, samples, cache, params, .. } = measurement;
     let others = || column.measured.iter().map(|(_, other)| other);
     let mut words =
-        vec![bytes_per_second.map_or_else(|| units::rate(*ops_per_second), units::byte_rate)];
+        vec![byte_rate(measurement).map_or_else(|| units::rate(*ops_per_second), units::byte_rate)];
     words.extend(spread.map(|spread| format!("±{}", units::percent(spread.relative))));
     words.extend(
         (samples.len() > usize::from(spread.is_some())).then(|| format!("n={}", samples.len())),
