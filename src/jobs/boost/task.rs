@@ -73,7 +73,12 @@ impl Task {
                 });
                 (Outcome::Fetched { entries, kept }, cost)
             }
-            Self::Read { opened, file } => Cost::of(1, || Outcome::Read(opened.read(&file))),
+            Self::Read { opened, file } => Cost::of(1, || {
+                let bytes = opened.read(&file);
+                // On FUSE a read voids the file's cached attributes.
+                root.stat_all(&opened, &mut vec![file]);
+                Outcome::Read(bytes)
+            }),
             Self::Watch { inotify, path } => {
                 (Outcome::Watched(watches::add(&inotify, &root.absolute(&path))), Cost::default())
             }
