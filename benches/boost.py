@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import FSWHY, race, report, run, seconds
+from harness import FSWHY, ROUNDS, race, report, run, seconds
 
 # Runs its arguments, and reports their wall time without that of the lab around them.
 TIMER = """
@@ -103,7 +103,7 @@ def no_listing_cache(tools: Sequence[str]) -> None:
 def warm(tools: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        make_tree(work, int(os.environ.get("FILES", "100000")))
+        make_tree(work, int(os.environ.get("FILES", "200000")))
         for tool in tools:
             words = [word.replace("{}", f"{work}/over") for word in words_of(tool, work)]
             boosted = [FSWHY, "boost", f"{work}/over", "--", *words]
@@ -112,7 +112,8 @@ def warm(tools: Sequence[str]) -> None:
                 {
                     "alone": functools.partial(seconds, words),
                     "boosted": functools.partial(seconds, boosted),
-                }
+                },
+                rounds=3 * ROUNDS,
             )
             title = f"`boost` on {tool}, warm local tree: time against the command alone"
             report(title, times["boosted"] / times["alone"], at_most=1.1)

@@ -100,7 +100,7 @@ impl Pool {
         loop {
             let mut state = self.lock();
             state.schedule.read_events();
-            let (inotify, has_waited) = (state.schedule.inotify(), state.schedule.has_waited());
+            let (inotify, is_slow) = (state.schedule.inotify(), state.schedule.is_slow());
             self.dispatch(state, false);
             thread::sleep(BETWEEN_EVENTS);
             let timeout = next_glimpse.saturating_duration_since(Instant::now()).try_into().ok();
@@ -109,7 +109,7 @@ impl Pool {
             let _ = rustix::event::poll(&mut events, timeout.as_ref());
             if Instant::now() >= next_glimpse {
                 self.glimpse(command);
-                let interval = if has_waited { GLIMPSE_WHEN_SLOW } else { GLIMPSE_OTHERWISE };
+                let interval = if is_slow { GLIMPSE_WHEN_SLOW } else { GLIMPSE_OTHERWISE };
                 next_glimpse = Instant::now() + interval;
             }
         }

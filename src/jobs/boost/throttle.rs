@@ -82,9 +82,9 @@ impl Throttle {
         self.alone.map(Duration::from_secs_f64)
     }
 
-    /// Whether any call has waited since the last pause.
-    pub fn has_waited(&self) -> bool {
-        self.alone.is_some() || self.is_in_doubt || self.round.waits > 0
+    /// Whether calls keep waiting. A stray wait on a warm tree does not count.
+    pub fn is_slow(&self) -> bool {
+        self.alone.is_some() || self.is_in_doubt
     }
 
     /// How many of `waiting` entries to give one thread: enough for a few waits.
@@ -106,7 +106,7 @@ impl Throttle {
             }
             return;
         }
-        if !self.has_waited() {
+        if !self.is_slow() && self.round.waits == 0 {
             self.on_trial_since = now - cost.elapsed;
         }
         self.hits_in_a_row = 0;

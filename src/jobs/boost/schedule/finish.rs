@@ -16,14 +16,14 @@ const BYTES_AN_ENTRY: u64 = 32 * 1024;
 impl Schedule {
     pub fn finish(&mut self, ticket: Ticket, outcome: Outcome, cost: Cost) {
         let now = Instant::now();
-        let before = (self.throttle.is_paused(), self.throttle.has_waited());
+        let before = (self.throttle.is_paused(), self.throttle.is_slow());
         self.throttle.observe(cost, (ticket.company + self.in_flight) as f64 / 2.0, now);
         self.in_flight -= 1;
         self.fetched.waits += u64::from(cost.waits);
         if ticket.generation == self.generation {
             self.take_in(ticket.id, outcome, cost, now);
         }
-        self.is_agenda_stale |= before != (self.throttle.is_paused(), self.throttle.has_waited());
+        self.is_agenda_stale |= before != (self.throttle.is_paused(), self.throttle.is_slow());
         if self.throttle.is_paused() {
             // Events cost the command a little.
             self.watches.keep_only(|_| false);

@@ -108,8 +108,8 @@ impl Schedule {
     }
 
     /// Whether the filesystem is slow at the moment, so that a close look at the command pays.
-    pub fn has_waited(&self) -> bool {
-        self.throttle.has_waited()
+    pub fn is_slow(&self) -> bool {
+        self.throttle.is_slow()
     }
 
     /// Gives out as many tasks as may run now.
@@ -195,7 +195,7 @@ impl Schedule {
         let has_files_to_pace = self.options.data.is_some() && self.visits.contains_key(&id);
         (!node.is_leaf() || has_files_to_pace || self.follower.is_top(id))
             && node.entries.is_some_and(|entries| entries > 0)
-            && self.throttle.has_waited()
+            && self.throttle.is_slow()
             && self.watches.lacks(id)
     }
 
