@@ -62,6 +62,7 @@ fn a_bonnie_file_from_a_spreadsheet_reads_the_same() {
 fn a_damaged_bonnie_row_is_named() {
     let clean = fixture_text("bonnie.csv");
     report(&clean[..100], "").exits(1).says("line 1").says("truncated");
+    report(clean.replacen("1.98", "1.99", 1), "").exits(1).says("line 1").says("format is `1.99`");
     report(clean.replace("beta", "be,ta"), "").exits(1).says("line 4").says("comma");
     report(clean.replace("209920", "\"209,920\""), "").exits(1).says("line 2").says("209,920");
 }
@@ -106,6 +107,7 @@ fn every_mdtest_layout_gives_the_same_rates() {
         rates.replace("File creation   ", "File creation  9.000  1.000  2.000"),
         format!("{banner}SUMMARY time{times}"),
         table.into(),
+        both.replace('\n', "  \r"),
     ];
     for layout in layouts {
         assert_near(&phase(&documents(&layout)[0], "file-create")["ops_per_second"], 8000.0);

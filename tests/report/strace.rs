@@ -103,6 +103,14 @@ fn a_table_warns_that_it_may_be_processor_time() {
 }
 
 #[test]
+fn line_ends_and_padding_change_nothing() {
+    let log = fixture_text("strace.log");
+    for end in ["\r\n", "\r", "  \n"] {
+        assert_eq!(documents(log.replace('\n', end)), documents(&log), "{end:?}");
+    }
+}
+
+#[test]
 fn a_log_without_times_says_how_to_get_them() {
     report("close(3) = 0\n", "").exits(1).says("-T");
 }

@@ -81,7 +81,8 @@ const DIRECTIONS: [(&str, Pick); 4] = [
 
 /// Where the first report begins. fio prints its warnings to the same file, ahead of the JSON.
 pub fn start(text: &str) -> Option<usize> {
-    let key = text.match_indices("\"fio version\"").find(|(at, _)| !text[..*at].ends_with('\\'))?.0;
+    let is_key = |(at, key): &(usize, &str)| text[at + key.len()..].trim_start().starts_with(':');
+    let key = text.match_indices("\"fio version\"").find(is_key)?.0;
     let brace = text[..key].trim_end().strip_suffix('{').map(str::len);
     // A tool that sorts the keys moves that one from the front.
     brace.or_else(|| text.find('{').filter(|at| *at < key && text[..*at].trim().is_empty()))

@@ -54,7 +54,9 @@ impl Settings {
 }
 
 pub fn recognises(head: &str) -> bool {
-    head.lines().map(str::trim).any(|line| heading(line).is_some() || version(line).is_some())
+    head.split(['\n', '\r'])
+        .map(str::trim)
+        .any(|line| heading(line).is_some() || version(line).is_some())
 }
 
 pub fn read(text: &str) -> Result<Vec<Document>> {

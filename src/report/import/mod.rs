@@ -27,10 +27,10 @@ impl Kind {
             Some(Self::Fswhy)
         } else if mdtest::recognises(head) {
             Some(Self::Mdtest)
-        } else if bonnie::recognises(head) {
-            Some(Self::Bonnie)
+        } else if strace::recognises(head) {
+            Some(Self::Strace)
         } else {
-            strace::recognises(head).then_some(Self::Strace)
+            bonnie::recognises(head).then_some(Self::Bonnie)
         }
     }
 }

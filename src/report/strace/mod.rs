@@ -34,7 +34,8 @@ pub enum Import {
 }
 
 pub fn recognises(head: &str) -> bool {
-    head.lines().any(|text| table::is_header(text) || line::Line::parse(text).is_whole_call())
+    let mut lines = head.split(['\n', '\r']).map(str::trim_end);
+    lines.any(|text| table::is_header(text) || line::Line::parse(text).is_whole_call())
 }
 
 pub fn read(mut output: impl BufRead) -> Result<Import> {

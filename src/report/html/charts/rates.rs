@@ -4,7 +4,7 @@ use maud::Markup;
 
 use crate::report::html::svg::{Axis, Row, Rows, Unit, colour};
 use crate::report::sections::comparison::names::{Subject, byte_rate, distinct, grouped};
-use crate::report::sections::comparison::{row_names, side_by_side::shared, verdict};
+use crate::report::sections::comparison::{groups, side_by_side::shared, verdict};
 use crate::results::{Cache, Change, Difference, Document, Measurement};
 
 pub const GUIDE: &str =
@@ -66,9 +66,8 @@ pub fn comparison(document: &Document, lead: &str) -> Vec<Markup> {
             (verdict(difference).into(), difference.ratio_low.zip(difference.ratio_high));
         Some(Row { name, style, value: difference.ratio?, note, range, ..Row::default() })
     };
-    let named = comparison.differences.iter().zip(row_names(comparison));
     let axis = Axis::logarithmic("new rate over old", Unit::Times);
-    let charts = grouped(named, |(difference, _)| &difference.workload).into_iter();
+    let charts = groups(comparison).into_iter();
     charts
         .flat_map(|(workload, rows)| {
             in_pages(

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use maud::Markup;
-use serde_json::json;
 
 use super::{coloured, plot};
 use crate::report::html::svg::{Axis, Lines, Point, Series, Unit};
-use crate::report::sections::comparison::names::{Subject, distinct, grouped};
+use crate::report::sections::comparison::names::{Subject, distinct, grouped, planned};
 use crate::results::{Measurement, Params, WorkerFigures};
 
 pub const SIZE_GUIDE: &str = "A flat line is healthy. One that rises means that each operation costs more in a larger directory. Upright strokes span the repeats.";
@@ -22,16 +21,8 @@ pub struct Sweep<'a> {
     steps: Vec<(f64, &'a Measurement)>,
 }
 
-/// The plan of a measurement, without `param`. The id has it even where the run fell short.
 fn other_settings(measurement: &Measurement, param: &str) -> Params {
-    let planned = measurement.id.splitn(3, '/').nth(2).unwrap_or_default().split(',');
-    let value =
-        |text: &str| text.parse::<u64>().map_or_else(|_| json!(text), |number| json!(number));
-    let pairs = planned.filter_map(|setting| setting.split_once('='));
-    let mut params: Params = pairs.map(|(name, text)| (name.into(), value(text))).collect();
-    if params.is_empty() {
-        params = measurement.params.clone();
-    }
+    let mut params = planned(&measurement.id, &measurement.params);
     params.remove(param);
     params
 }

@@ -69,7 +69,10 @@ impl FileTests {
 }
 
 pub fn recognises(head: &str) -> bool {
-    head.lines().any(|line| line.starts_with("format_version") || split(line).is_some())
+    let mut lines = head.split(['\n', '\r']);
+    lines.any(|line| {
+        line.starts_with("format_version") || split(line).is_some_and(Row::has_known_format)
+    })
 }
 
 pub fn read(text: &str) -> Result<Vec<Document>> {

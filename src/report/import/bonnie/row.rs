@@ -13,7 +13,10 @@ const FIELDS_OF_1_03: usize = 27;
 /// The fields of a line of results; `None` for a header, or the text report around it.
 pub fn split(line: &str) -> Option<Vec<String>> {
     [b',', b';', b'\t'].into_iter().find_map(|separator| {
-        if line.bytes().filter(|byte| *byte == separator).count() < 2 {
+        let separators = line.bytes().filter(|byte| *byte == separator).count();
+        let may_be_numbered =
+            separators > 1 && line.trim_start_matches([' ', '"']).starts_with('1');
+        if !may_be_numbered && separators + 1 < FIELDS_OF_1_03 {
             return None;
         }
         let mut builder = csv::ReaderBuilder::new();
@@ -28,7 +31,9 @@ pub fn split(line: &str) -> Option<Vec<String>> {
             && fields[1].chars().next().is_none_or(|first| first.is_ascii_digit())
             && [4, 15].iter().any(|index| is_result(&fields[*index]));
         fields.truncate(if old { FIELDS_OF_1_03 } else { usize::MAX });
-        (numbered || old).then_some(fields)
+        // A full row of an unknown format is refused later, and not passed over.
+        let unknown = fields.len() >= FIELDS_BEFORE_1_98 && fields[9..].iter().any(is_result);
+        (numbered || old || unknown).then_some(fields)
     })
 }
 
@@ -44,11 +49,16 @@ fn cleaned(field: &str, separator: u8) -> String {
 pub struct Row(Vec<String>);
 
 impl Row {
+    pub fn has_known_format(fields: Vec<String>) -> bool {
+        fields[0].starts_with("1.9") || fields.len() == FIELDS_OF_1_03
+    }
+
     pub fn new(mut fields: Vec<String>) -> Result<Self> {
         let expected = match fields[0].as_str() {
             "1.98" => FIELDS,
             "1.96" | "1.97" => FIELDS_BEFORE_1_98,
-            _ => return Ok(Self::of_version_1_03(&fields)),
+            _ if fields.len() == FIELDS_OF_1_03 => return Ok(Self::of_version_1_03(&fields)),
+            other => bail!("its format is `{other}`, and only 1.96 to 1.98 are known"),
         };
         while fields.len() > expected && fields.last().is_some_and(String::is_empty) {
             // An empty last field is also what a comma in the name leaves, so check what moved.

@@ -8,8 +8,21 @@ use crate::results::{Change, ComparedRate, Comparison, Difference, Document, uni
 
 pub fn blocks(document: &Document) -> Vec<Block> {
     let Some(comparison) = &document.comparison else { return Vec::new() };
-    let mut table = Table::new(["<measurement", "old", "new", "speed", "interval", "<verdict"]);
-    for (difference, name) in comparison.differences.iter().zip(row_names(comparison)) {
+    let mut blocks = vec![
+        Block::Heading(format!("{} (new) against {} (old)", comparison.new, comparison.old)),
+        Block::Paragraph(summary(comparison)),
+    ];
+    blocks.extend(
+        groups(comparison).into_iter().map(|(title, rows)| Block::Table(table(&title, rows))),
+    );
+    blocks.push(Block::Paragraph(method(comparison)));
+    blocks
+}
+
+fn table(title: &str, rows: Vec<(&Difference, String)>) -> Table {
+    let mut table =
+        Table::new([&format!("<{title}"), "old", "new", "speed", "interval", "<verdict"]);
+    for (difference, name) in rows {
         let interval = difference.ratio_low.zip(difference.ratio_high);
         table.row([
             name,
@@ -20,12 +33,7 @@ pub fn blocks(document: &Document) -> Vec<Block> {
             verdict(difference).into(),
         ]);
     }
-    vec![
-        Block::Heading(format!("{} (new) against {} (old)", comparison.new, comparison.old)),
-        Block::Paragraph(summary(comparison)),
-        Block::Table(table.without_empty_columns()),
-        Block::Paragraph(method(comparison)),
-    ]
+    table.without_empty_columns()
 }
 
 /// The outcome in a sentence or two.
@@ -41,10 +49,13 @@ pub fn summary(comparison: &Comparison) -> String {
     let counts = kinds.map(|(kind, word)| (comparison.count(kind), word));
     let counts = counts.iter().filter(|(count, _)| *count > 0);
     let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
-    let regressions = comparison.differences.iter().zip(row_names(comparison));
-    let worst = regressions
-        .filter_map(|(d, name)| Some((d.ratio.filter(|_| d.regression)?, name)))
-        .min_by(|a, b| a.0.total_cmp(&b.0));
+    let regressions = groups(comparison).into_iter().flat_map(|(title, rows)| {
+        let rows = rows.into_iter().filter(|(difference, _)| difference.regression);
+        rows.filter_map(move |(difference, name)| {
+            Some((difference.ratio?, format!("{title} {name}")))
+        })
+    });
+    let worst = regressions.min_by(|a, b| a.0.total_cmp(&b.0));
     let outcome = match worst {
         Some((ratio, name)) => {
             format!("REGRESSION: {name} takes {} longer.", units::percent(1.0 / ratio - 1.0))
@@ -67,16 +78,19 @@ fn method(comparison: &Comparison) -> String {
     )
 }
 
-/// A short name for each row.
-pub fn row_names(comparison: &Comparison) -> Vec<String> {
-    let rows = &comparison.differences;
-    let names =
-        names::distinct(rows.iter().map(|d| (format!("{} {}", d.workload, d.phase), &d.params)));
-    let with_target = |(name, difference): (String, &Difference)| match difference.target_index {
-        Some(index) => format!("#{} {name}", index.saturating_add(1)),
-        None => name,
+/// The rows of each workload on each directory, with a title for the group and a name for each.
+pub fn groups(comparison: &Comparison) -> Vec<(String, Vec<(&Difference, String)>)> {
+    let title = |difference: &&Difference| match difference.target_index {
+        Some(index) => format!("{} on directory {}", difference.workload, index.saturating_add(1)),
+        None => difference.workload.clone(),
     };
-    names.into_iter().zip(rows).map(with_target).collect()
+    let mut groups = Vec::new();
+    for (title, rows) in names::grouped(&comparison.differences, title) {
+        let plans: Vec<_> = rows.iter().map(|row| names::planned(&row.id, &row.params)).collect();
+        let names = names::distinct(rows.iter().map(|row| row.phase.clone()).zip(&plans));
+        groups.push((title, rows.into_iter().zip(names).collect()));
+    }
+    groups
 }
 
 pub fn verdict(difference: &Difference) -> &'static str {

@@ -1,6 +1,6 @@
 //! Names for measurements and results that are short, and still tell them apart.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -65,10 +65,7 @@ pub fn distinct<'a>(items: impl IntoIterator<Item = (String, &'a Params)>) -> Ve
     let mut names = vec![String::new(); items.len()];
     for (stem, alike) in grouped(items.iter().enumerate(), |(_, (stem, _))| stem.clone()) {
         let all: Vec<&Params> = alike.iter().map(|(_, (_, params))| *params).collect();
-        let varies =
-            |name: &&String| all.iter().any(|params| params.get(*name) != all[0].get(*name));
-        let known: BTreeSet<&String> = all.iter().flat_map(|params| params.keys()).collect();
-        let varying: BTreeSet<&String> = known.into_iter().filter(varies).collect();
+        let varying = telling(&all);
         for (index, (_, params)) in alike {
             let shown = params.iter().filter(|(name, _)| varying.contains(name));
             let words =
@@ -79,11 +76,36 @@ pub fn distinct<'a>(items: impl IntoIterator<Item = (String, &'a Params)>) -> Ve
     names
 }
 
+/// The parameters that tell `all` apart. One that merely comes with another's value, as `shards`
+/// does with a layout, is left out where the rest are enough.
+fn telling<'a>(all: &[&'a Params]) -> BTreeSet<&'a String> {
+    let known: BTreeSet<&String> = all.iter().flat_map(|params| params.keys()).collect();
+    let values = |name: &String| HashSet::<_>::from_iter(all.iter().map(|params| params.get(name)));
+    let main: BTreeSet<&String> =
+        known.iter().copied().filter(|name| values(name).iter().flatten().count() > 1).collect();
+    let by_main =
+        all.iter().map(|params| Vec::from_iter(main.iter().map(|name| params.get(*name))));
+    if HashSet::<_>::from_iter(by_main).len() == HashSet::<_>::from_iter(all).len() {
+        return main;
+    }
+    known.into_iter().filter(|name| values(name).len() > 1).collect()
+}
+
+/// The parameters of the plan, which an id keeps even where the run fell short of `reached`.
+pub fn planned(id: &str, reached: &Params) -> Params {
+    let value = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+    let settings = id.splitn(3, '/').nth(2).unwrap_or_default().split(',');
+    let pairs = settings.filter_map(|setting| setting.split_once('='));
+    let params: Params = pairs.map(|(name, text)| (name.into(), value(text))).collect();
+    if params.is_empty() { reached.clone() } else { params }
+}
+
 /// A word stands alone, and a number has its name.
 fn setting(name: &str, value: &Value) -> String {
     let is_size = ["size", "block", "bytes"].iter().any(|ending| name.ends_with(ending));
     match (value.as_str(), value.as_u64()) {
         (Some(word), _) => word.into(),
+        (_, Some(workers)) if name == "workers" => format!("x{workers}"),
         (_, Some(bytes)) if is_size => {
             format!("{name}={}", units::bytes(bytes as f64).replace(' ', ""))
         }
