@@ -2,10 +2,56 @@
 
 use std::process::ExitCode;
 
-/// Not written yet
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::Result;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not written yet")
+use super::output::print;
+use crate::diagnose::{Rule, rules};
+use crate::results::{printable, refuse};
+
+/// Print a finding's page: what it means, how it is measured, what to change
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fswhy explain               list the findings
+  fswhy explain slow-flush")]
+pub struct Args {
+    /// The id in brackets after a finding
+    id: Option<String>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let text = match &args.id {
+        Some(typed) => find(typed)?.page.into(),
+        None => list(),
+    };
+    print(text.as_bytes()).map(|()| ExitCode::SUCCESS)
+}
+
+fn list() -> String {
+    let mut all: Vec<_> = rules().collect();
+    all.sort_by_key(|rule| rule.id);
+    let width = all.iter().map(|rule| rule.id.len()).fold(0, usize::max);
+    all.iter().map(|rule| format!("{:width$}  {}\n", rule.id, rule.title())).collect()
+}
+
+/// Takes an id as it is copied from a screen, brackets and all.
+fn find(typed: &str) -> Result<&'static Rule> {
+    let id = typed.trim().trim_matches(['[', ']']).to_lowercase().replace(['_', ' '], "-");
+    if let Some(rule) = rules().find(|rule| rule.id == id) {
+        return Ok(rule);
+    }
+    let suggestion = match nearest(&id).join(" or ") {
+        ids if ids.is_empty() => ids,
+        ids => format!(" did you mean {ids}?"),
+    };
+    refuse!("there is no finding `{}`;{suggestion} `fswhy explain` lists them", printable(typed));
+}
+
+/// The ids that hold the most of `typed`'s runs of three letters, if that is half or more.
+fn nearest(typed: &str) -> Vec<&'static str> {
+    let runs = || typed.as_bytes().windows(3);
+    let shared =
+        |id: &str| runs().filter(|run| id.as_bytes().windows(3).any(|it| it == *run)).count();
+    let most = rules().map(|rule| shared(rule.id)).fold(0, usize::max);
+    let is_near = |id: &&str| shared(id) == most && most > 0 && 2 * most >= runs().count();
+    rules().map(|rule| rule.id).filter(is_near).take(3).collect()
 }

@@ -15,15 +15,30 @@ pub struct Rule {
     pub judge: fn(&Document) -> Vec<Finding>,
 }
 
-/// Every rule. Among findings of one severity and share, this is their order.
-pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    mount::RULES.iter().chain(directory::RULES).chain(profile::RULES)
+impl Rule {
+    /// The words after the id in the page's first line.
+    pub fn title(&self) -> &'static str {
+        let heading = self.page.lines().next().unwrap_or_default();
+        heading.split_once(": ").map_or(heading, |(_, title)| title)
+    }
 }
 
-/// Replaces the document's findings with what the rules make of it, the most important first.
+/// Every rule. Among findings of one severity and share, this is their order.
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    let of_mounts = mount::CAUSES.iter().map(|cause| &cause.rule);
+    of_mounts.chain(directory::RULES).chain(profile::RULES)
+}
+
+/// Replaces the document's findings with what the rules make of it, the most important first,
+/// and adds what they found normal.
 pub fn diagnose(document: &mut Document) {
     let mut findings: Vec<_> = rules().flat_map(|rule| (rule.judge)(document)).collect();
     let share = |finding: &Finding| finding.wall_share.unwrap_or(0.0);
     findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(share(b).total_cmp(&share(a))));
     document.findings = findings;
+    for cleared in mount::cleared(document) {
+        if !document.cleared.contains(&cleared) {
+            document.cleared.push(cleared);
+        }
+    }
 }

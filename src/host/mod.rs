@@ -3,6 +3,8 @@
 pub mod counters;
 pub mod heartbeat;
 pub mod lab_link;
+pub mod load;
 pub mod machine;
 pub mod memory;
 pub mod mounts;
+pub mod nfs;

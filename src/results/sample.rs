@@ -58,6 +58,9 @@ pub struct Sample {
     /// On NFS, the requests of the whole mount during the phase, by operation.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub nfs: BTreeMap<String, NfsRequests>,
+    /// What else went on meanwhile. Absent for a phase too short for the counters to tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<Load>,
     /// Further figures that only some phases have, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub details: BTreeMap<String, f64>,
@@ -215,6 +218,59 @@ pub struct NfsRequests {
     pub round_trip_seconds: f64,
     /// Their total wait in the client before being sent.
     pub queue_seconds: f64,
+}
+
+/// The machine and the device during a phase.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Load {
+    /// The time between the two readings, a little more than the phase.
+    pub seconds: f64,
+    /// The processors that the run may use.
+    pub cpus: u64,
+    /// Their time in anything but the workers, such as a FUSE server or another program.
+    pub other_cpu_seconds: f64,
+    /// What the filesystem's block device read and wrote, for anyone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_bytes: Option<u64>,
+    /// The time in which it had a request in flight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_busy_seconds: Option<f64>,
+    /// The time in which some task on the machine waited for a processor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_pressure_seconds: Option<f64>,
+    /// The same for I/O.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub io_pressure_seconds: Option<f64>,
+    /// The same for memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_pressure_seconds: Option<f64>,
+    /// The time for which a processor quota held back the run's cgroup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttled_seconds: Option<f64>,
+    /// What the run's cgroup may take of the device.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub io_limits: Option<IoLimits>,
+}
+
+/// A cgroup's limits on one device. What is not limited is absent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct IoLimits {
+    /// Bytes read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_bytes_per_second: Option<u64>,
+    /// Bytes written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub write_bytes_per_second: Option<u64>,
+    /// Read requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reads_per_second: Option<u64>,
+    /// Write requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writes_per_second: Option<u64>,
 }
 
 impl Sample {

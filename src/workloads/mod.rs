@@ -69,6 +69,15 @@ register! {
     Meta(meta::Meta, meta::Flags),
     Dirops(dirops::Dirops, dirops::Flags),
     Readdir(readdir::Readdir, readdir::Readdir),
+    Paths(probes::paths::Paths, probes::paths::Paths),
+    Lookups(probes::lookups::Lookups, probes::lookups::Flags),
+    SmallFiles(probes::small_files::SmallFiles, probes::small_files::Flags),
+    Writes(probes::writes::Writes, probes::writes::Writes),
+    Flushes(probes::flushes::Flushes, probes::flushes::Flags),
+    Xattr(probes::xattr::Xattr, probes::xattr::Xattr),
+    Shards(probes::shards::Shards, probes::shards::Shards),
+    Order(probes::order::Order, probes::order::Order),
+    Idle(probes::idle::Idle, probes::idle::Idle),
 }
 
 impl Workload for Any {

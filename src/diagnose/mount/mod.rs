@@ -1,5 +1,151 @@
 //! Rules that judge measurements of a mount.
+//!
+//! A rule sees one [`Mount`] and gives a [`Verdict`], or none where its figures are missing or in
+//! doubt. It may also ask for an [`Experiment`]: a control, or a remedy to prove.
+
+mod figure;
+mod plateaus;
+mod verdict;
+mod view;
+
+mod burst_credits;
+mod busy_machine;
+mod cache_cliff;
+mod cached_result;
+mod cpu_quota;
+mod dir_contention;
+mod dirty_throttling;
+mod fake_flush;
+mod fixed_write_cost;
+mod fragmented_space;
+mod large_dir_cost;
+mod memory_pressure;
+mod names_only_listing;
+mod nearly_full;
+mod no_attribute_cache;
+mod path_walk;
+mod retransmissions;
+mod scattered_inodes;
+mod seek_thrash;
+mod serial_lookups;
+mod slow_close;
+mod slow_cold_listing;
+mod slow_flush;
+mod slow_metadata;
+mod slow_open;
+mod sync_mount;
+#[cfg(test)]
+mod tests;
+mod throttled_device;
 
 use super::Rule;
+use crate::results::{Cleared, Document, Finding};
+use figure::Figure;
+use verdict::{Draft, Verdict};
+use view::Mount;
 
-pub const RULES: &[Rule] = &[];
+/// A call that waits this long has left the machine, or the kernel at least. Cached calls take a
+/// few microseconds, a FUSE server that answers from memory some tens.
+const ROUND_TRIP_SECONDS: f64 = 150e-6;
+
+/// What a rule would have the check-up run next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Experiment {
+    LookupsInOneDirectory,
+    LookupsAcrossDirectories,
+    BatchedFlushes,
+    Sharding,
+    ParallelStreams,
+    ParallelSaves,
+    AttributeLookup,
+}
+
+pub struct Cause {
+    pub rule: Rule,
+    judge: fn(&Mount) -> Option<Verdict>,
+    wants: Option<fn(&Mount) -> Option<Experiment>>,
+}
+
+macro_rules! cause {
+    ($id:literal, $module:ident) => {
+        cause!($id, $module, with None)
+    };
+    ($id:literal, $module:ident, wants) => {
+        cause!($id, $module, with Some($module::wants))
+    };
+    ($id:literal, $module:ident, with $wants:expr) => {
+        Cause {
+            rule: Rule {
+                id: $id,
+                page: include_str!(concat!("../../../docs/findings/", $id, ".md")),
+                judge: |document| findings(document, $id, $module::judge),
+            },
+            judge: $module::judge,
+            wants: $wants,
+        }
+    };
+}
+
+/// A cause comes before the symptoms that it would explain, and a busy machine, which could
+/// explain anything, comes last.
+pub const CAUSES: &[Cause] = &[
+    cause!("retransmissions", retransmissions),
+    cause!("sync-mount", sync_mount),
+    cause!("no-attribute-cache", no_attribute_cache),
+    cause!("path-walk", path_walk),
+    cause!("serial-lookups", serial_lookups, wants),
+    cause!("names-only-listing", names_only_listing),
+    cause!("slow-open", slow_open),
+    cause!("slow-close", slow_close, wants),
+    cause!("slow-metadata", slow_metadata, wants),
+    cause!("burst-credits", burst_credits),
+    cause!("seek-thrash", seek_thrash),
+    cause!("throttled-device", throttled_device, wants),
+    cause!("fixed-write-cost", fixed_write_cost, wants),
+    cause!("slow-flush", slow_flush, wants),
+    cause!("cache-cliff", cache_cliff),
+    cause!("large-dir-cost", large_dir_cost, wants),
+    cause!("dir-contention", dir_contention),
+    cause!("scattered-inodes", scattered_inodes),
+    cause!("slow-cold-listing", slow_cold_listing),
+    cause!("fake-flush", fake_flush),
+    cause!("nearly-full", nearly_full),
+    cause!("fragmented-space", fragmented_space),
+    cause!("cached-result", cached_result),
+    cause!("dirty-throttling", dirty_throttling),
+    cause!("cpu-quota", cpu_quota),
+    cause!("memory-pressure", memory_pressure),
+    cause!("busy-machine", busy_machine),
+];
+
+fn findings(document: &Document, id: &str, judge: fn(&Mount) -> Option<Verdict>) -> Vec<Finding> {
+    let finding = |mount: Mount| match judge(&mount)? {
+        Verdict::Found(found) => {
+            Some(Finding { id: id.into(), target: Some(mount.target.path.clone()), ..*found })
+        }
+        Verdict::Normal(_) => None,
+    };
+    Mount::all_in(document).filter_map(finding).collect()
+}
+
+/// What was tested and is normal, on each target.
+pub fn cleared(document: &Document) -> Vec<Cleared> {
+    let mut cleared = Vec::new();
+    for mount in Mount::all_in(document) {
+        for cause in CAUSES {
+            if let Some(Verdict::Normal(what)) = (cause.judge)(&mount) {
+                cleared
+                    .push(Cleared { what: what.into(), target: Some(mount.target.path.clone()) });
+            }
+        }
+    }
+    cleared
+}
+
+/// The experiments that the figures so far call for, whether or not they have been run.
+pub fn wanted(document: &Document) -> Vec<Experiment> {
+    let of_mount = |mount: Mount| -> Vec<_> {
+        CAUSES.iter().filter_map(|cause| (cause.wants?)(&mount)).collect()
+    };
+    Mount::all_in(document).flat_map(of_mount).collect()
+}

@@ -1,14 +1,16 @@
 //! The check-up: small versions of the experiments, within a time budget.
 
+mod own_directory;
 mod pilot;
 mod schedule;
 mod steps;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Error;
-use super::session::{Session, Settings, conduct};
+use super::session::{Place, Session, Settings, conduct};
 use crate::diagnose::diagnose;
 use crate::measure::{Outcome, cluster};
 use crate::results::{Document, Limits, refuse};
@@ -73,7 +75,8 @@ pub(crate) fn check_all(
         refuse!("a check-up needs a budget of at least 1s, and from 1 to 1000 repeats");
     }
     let job = move |session: &mut Session| -> Outcome<()> {
-        let places: Outcome<Vec<_>> = directories.iter().map(|path| session.enter(path)).collect();
+        let places: Outcome<Vec<_>> =
+            directories.iter().map(|path| enter(session, path, budget / 15)).collect();
         let mut schedule = Schedule::new(session, places?, budget, repeat)?;
         session.document(|document| document.run.limits = Some(limits(budget, repeat)));
         schedule.run(session)
@@ -81,6 +84,17 @@ pub(crate) fn check_all(
     let mut document = conduct("check", settings, job)?;
     diagnose(&mut document);
     Ok(document)
+}
+
+fn enter(session: &mut Session, directory: &Path, allowance: Duration) -> Outcome<Arc<Place>> {
+    own_directory::examine(session, directory, allowance);
+    let place = session.enter(directory)?;
+    if place.target.fs_type == "overlay" {
+        let reason = "the check-up's own files are all in the upper layer; `fswhy profile -- CMD` \
+                      shows it";
+        session.document(|document| document.skip("copy-up", reason, Some(&place.target.path)));
+    }
+    Ok(place)
 }
 
 /// The most that a check-up uses on each directory.

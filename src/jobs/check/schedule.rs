@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::pilot::{self, Costs};
-use super::steps::{Step, steps};
+use super::steps::{Step, experiments, steps};
+use crate::diagnose::mount::{Experiment, wanted};
 use crate::jobs::session::{Place, Session};
 use crate::measure::{Kind, Outcome, Trouble, Workload};
 
 /// The rest is for the last cleanup and for estimates that were wrong.
 const USABLE: f64 = 0.9;
+/// Kept for the experiments that rules ask for. If they take more, the last round is cut short.
+const EXPERIMENTS_SHARE: f64 = 1.0;
 
 pub struct Schedule {
     places: Vec<Arc<Place>>,
@@ -17,6 +20,8 @@ pub struct Schedule {
     rounds: u64,
     costs: Costs,
     entries: Vec<Entry>,
+    /// Those that no rule has asked for yet.
+    in_reserve: Vec<(Experiment, Step)>,
 }
 
 struct Entry {
@@ -38,9 +43,10 @@ impl Schedule {
             room = place.room()?.bytes.into_iter().chain(room).min();
         }
         let steps = steps(costs, room);
-        let mut schedule = Self { places, budget, rounds, costs, entries: Vec::new() };
+        let mut schedule =
+            Self { places, budget, rounds, costs, entries: Vec::new(), in_reserve: Vec::new() };
         let runs = rounds * schedule.places.len() as u64;
-        let shares: f64 = steps.iter().map(|step| step.share).sum();
+        let shares = steps.iter().map(|step| step.share).sum::<f64>() + EXPERIMENTS_SHARE;
         let overhead: f64 = steps.iter().map(|step| schedule.least_seconds(step)).sum();
         let each_run = schedule.seconds_left(session) / runs as f64;
         let to_share = (each_run - overhead).max(each_run / 4.0);
@@ -49,20 +55,35 @@ impl Schedule {
             schedule.limit(&mut step, seconds);
             schedule.entries.push(Entry { step, took: None });
         }
+        for (experiment, mut step) in experiments(costs, room) {
+            let seconds = to_share * step.share / shares;
+            schedule.limit(&mut step, seconds);
+            schedule.in_reserve.push((experiment, step));
+        }
         session.expect(schedule.entries.iter().map(|entry| &entry.step.trial), runs, Some(budget));
         Ok(schedule)
     }
 
     pub fn run(&mut self, session: &mut Session) -> Outcome<()> {
         for _ in 0..self.rounds {
-            for index in 0..self.entries.len() {
+            let mut index = 0;
+            while index < self.entries.len() {
                 let took = self.run_if_it_fits(session, &self.entries[index])?;
                 self.entries[index].took = took.or(self.entries[index].took);
+                index += 1;
+                self.add_wanted(session, index);
             }
             // Whoever ran first now runs last, so that drift favours neither.
             self.places.reverse();
         }
         Ok(())
+    }
+
+    /// What the rules ask for runs next, while there is still time, and in every later round.
+    fn add_wanted(&mut self, session: &Session, position: usize) {
+        let wanted = session.document(|document| wanted(document));
+        let due = self.in_reserve.extract_if(.., |(experiment, _)| wanted.contains(experiment));
+        self.entries.splice(position..position, due.map(|(_, step)| Entry { step, took: None }));
     }
 
     /// Holds `step` to about `seconds`, two shares of which go to setting up and cleaning up.
@@ -112,7 +133,9 @@ impl Schedule {
     }
 
     fn least_seconds(&self, step: &Step) -> f64 {
-        step.least_names * self.costs.name + step.least_flushes * self.costs.flush
+        step.least_names * self.costs.name
+            + step.least_flushes * self.costs.flush
+            + step.least_transfer_seconds
     }
 
     fn seconds_left(&self, session: &Session) -> f64 {

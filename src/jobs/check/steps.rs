@@ -4,16 +4,26 @@
 use std::time::Duration;
 
 use super::pilot::{self, Costs};
+use crate::diagnose::mount::Experiment;
 use crate::host::machine;
 use crate::measure::{Trial, Workload};
 use crate::results::Limits;
 use crate::workloads::Any;
-use crate::workloads::data::Data;
+use crate::workloads::data::{Data, DataPhase};
 use crate::workloads::dirops::{Dirops, Layout};
 use crate::workloads::meta::Meta;
+use crate::workloads::probes::flushes::Flushes;
+use crate::workloads::probes::idle::Idle;
+use crate::workloads::probes::lookups::{self, Lookups};
+use crate::workloads::probes::paths::Paths;
+use crate::workloads::probes::shards::Shards;
+use crate::workloads::probes::small_files::SmallFiles;
+use crate::workloads::probes::writes::Writes;
+use crate::workloads::probes::xattr::Xattr;
 use crate::workloads::readdir::Readdir;
 
 const DATA_BYTES: u64 = 64 << 20;
+const LARGE_DIRECTORY: u64 = 20_000;
 
 pub struct Step {
     pub trial: Trial<Any>,
@@ -22,13 +32,15 @@ pub struct Step {
     /// Calls on names, and flushes, that it makes even with no time at all.
     pub least_names: f64,
     pub least_flushes: f64,
+    /// The time of the transfers that it makes even so.
+    pub least_transfer_seconds: f64,
 }
 
 impl Step {
     pub fn new(workload: impl Into<Any>, share: f64) -> Self {
         let trial = Trial::<Any>::of(workload);
         let least_names = 6.0 + 3.0 * f64::from(trial.workload.phase_count());
-        Self { trial, share, least_names, least_flushes: 0.0 }
+        Self { trial, share, least_names, least_flushes: 0.0, least_transfer_seconds: 0.0 }
     }
 
     pub fn workers(mut self, workers: u32) -> Self {
@@ -41,6 +53,10 @@ impl Step {
         Self { least_flushes, ..self }
     }
 
+    pub fn seconds(self, least_transfer_seconds: f64) -> Self {
+        Self { least_transfer_seconds, ..self }
+    }
+
     pub fn names(self, more: f64) -> Self {
         Self { least_names: self.least_names + more, ..self }
     }
@@ -51,17 +67,64 @@ pub fn steps(costs: Costs, room: Option<u64>) -> Vec<Step> {
     let workers = machine::cpus().clamp(2, 8) as u32;
     let meta = |files| Meta { files, file_size: 0, cold: false };
     let dirops = |layout| Dirops { iterations: 3000, layout, shards: 8 * workers };
+    let writes = Writes { block_size: vec![512, 4 << 10, 64 << 10], writes: 64 };
     vec![
+        Step::new(Idle { naps: 15 }, 1.0).names(-7.0),
         Step::new(meta(200), 2.0).flushes(3.0),
+        Step::new(Paths { depth: vec![8], calls: 300 }, 0.75).names(20.0),
+        Step::new(Flushes { writes: 64, batch: 1 }, 0.75).flushes(2.0),
         Step::new(data(costs, room), 5.0).flushes(8.0),
+        Step::new(writes, 0.75).flushes(1.0),
         Step::new(dirops(Layout::Shared), 0.5),
         Step::new(dirops(Layout::Shared), 0.5).workers(workers),
         Step::new(dirops(Layout::Private), 0.5).workers(workers),
-        Step::new(dirops(Layout::Private), 0.5),
-        Step::new(meta(20_000), 5.0).flushes(3.0),
+        Step::new(meta(LARGE_DIRECTORY), 5.0).flushes(3.0),
+        Step::new(saves(4 << 10), 0.25),
+        saves_of_a_mebibyte(costs, 1),
         Step::new(Readdir { files: 1000, file_size: 8192, buffer: 4096 }, 3.0).flushes(15.0),
+        Step::new(dirops(Layout::Private), 0.5),
         Step::new(dirops(Layout::Sharded), 0.75).workers(workers).names(f64::from(24 * workers)),
     ]
+}
+
+/// Every experiment that a rule may ask for, so that the stated caps cover them all.
+pub fn experiments(costs: Costs, room: Option<u64>) -> Vec<(Experiment, Step)> {
+    let lookups = |layout, workers| {
+        let mut step = Step::new(Lookups { calls: 200, files: 0, layout }, 0.5);
+        step.trial.workers = workers;
+        // Where lookups queue, each worker still makes one; a directory each costs more.
+        step.names(f64::from(workers) * if layout == lookups::Layout::Shared { 0.5 } else { 3.0 })
+    };
+    let one_stream = data(costs, room);
+    let size = (one_stream.size / 2).max(4 * one_stream.block_size);
+    let block_seconds = costs.byte * one_stream.block_size as f64;
+    let streams = Data { size, phases: vec![DataPhase::Write, DataPhase::Read], ..one_stream };
+    let shards = Shards { files: LARGE_DIRECTORY, shards: 32 };
+    vec![
+        (Experiment::LookupsInOneDirectory, lookups(lookups::Layout::Shared, 1)),
+        (Experiment::LookupsInOneDirectory, lookups(lookups::Layout::Shared, 16)),
+        (Experiment::LookupsAcrossDirectories, lookups(lookups::Layout::Private, 16)),
+        (
+            Experiment::BatchedFlushes,
+            Step::new(Flushes { writes: 256, batch: 32 }, 0.75).flushes(2.0).names(16.0),
+        ),
+        (Experiment::Sharding, Step::new(shards, 3.0).names(100.0)),
+        (
+            Experiment::ParallelStreams,
+            Step::new(streams, 2.5).workers(4).flushes(4.0).seconds(8.0 * block_seconds),
+        ),
+        (Experiment::ParallelSaves, saves_of_a_mebibyte(costs, 4)),
+        (Experiment::AttributeLookup, Step::new(Xattr { calls: 100, missing_only: true }, 0.25)),
+    ]
+}
+
+fn saves(file_size: u64) -> SmallFiles {
+    SmallFiles { files: 4, file_size, replace: false }
+}
+
+fn saves_of_a_mebibyte(costs: Costs, workers: u32) -> Step {
+    let least_bytes = f64::from((2 * workers) << 20);
+    Step::new(saves(1 << 20), 0.75).workers(workers).seconds(least_bytes * costs.byte)
 }
 
 fn data(costs: Costs, room: Option<u64>) -> Data {
@@ -79,7 +142,8 @@ pub fn limits(budget: Duration, repeat: u64) -> Limits {
         written_bytes: pilot::WRITTEN_BYTES,
         ..Limits::default()
     };
-    for Step { trial, .. } in steps(Costs::default(), None) {
+    let experiments = experiments(Costs::default(), None).into_iter().map(|(_, step)| step);
+    for Step { trial, .. } in steps(Costs::default(), None).into_iter().chain(experiments) {
         let needs = trial.workload.needs(trial.workers);
         limits.written_bytes += repeat * trial.workload.most_written(trial.workers);
         limits.held_bytes = limits.held_bytes.max(needs.bytes);

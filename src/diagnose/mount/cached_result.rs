@@ -1,0 +1,44 @@
+//! A figure that was meant to come from storage and may have come from memory.
+
+use super::{Draft, Figure, Mount, Verdict};
+use crate::results::{Cache, Severity};
+
+pub fn judge(mount: &Mount) -> Option<Verdict> {
+    let doubtful = mount.figures().filter(|it| it.cache != Cache::Cold);
+    let doubtful: Vec<_> = doubtful.filter_map(|it| Some((it, why_not_cold(it)?))).collect();
+    let is_cached_read =
+        |it: &Figure| it.workload == "data" && it.phase == "read" && it.cache == Cache::Warm;
+    let cached_read = doubtful.iter().find(|(it, _)| is_cached_read(it));
+    let (first, why) = cached_read.or(doubtful.first())?;
+    let mut phases: Vec<&str> = Vec::new();
+    for (it, _) in &doubtful {
+        let name = if it.workload == "readdir" { "listing" } else { &it.phase };
+        if !phases.contains(&name) {
+            phases.push(name);
+        }
+    }
+    let phases = phases.join(", ");
+    let draft = match cached_read {
+        _ if mount.target.is_in_memory() => Draft::new(
+            Severity::Note,
+            "This filesystem lives in memory: no figure is cold, and nothing is durable.".into(),
+        ),
+        Some(_) => Draft::warning(format!(
+            "Reads came from memory, so their rates are not the storage's: {why}."
+        )),
+        None => Draft::new(
+            Severity::Note,
+            format!("Not proven cold, and so not judged healthy: {phases}."),
+        ),
+    };
+    draft.cite(*first, format!("{} {}: {why}", first.workload, first.phase)).fix(
+        "Use `fswhy bench data --direct`, or empty the caches with --before-phase CMD; a remount \
+         is the surest way.",
+    )
+}
+
+/// `None` for a phase that was not meant to be cold.
+fn why_not_cold<'d>(figure: Figure<'d>) -> Option<&'d str> {
+    let evidence = figure.0.samples.iter().map(|sample| &sample.cache);
+    evidence.filter(|it| it.state != Cache::Cold).find_map(|it| it.detail.as_deref())
+}

@@ -1,0 +1,59 @@
+//! Every write pays the same, however small.
+
+use super::{Draft, Experiment, Figure, Mount, ROUND_TRIP_SECONDS, Verdict, sync_mount};
+
+pub fn wants(mount: &Mount) -> Option<Experiment> {
+    suspect(mount).map(|_| Experiment::AttributeLookup)
+}
+
+pub fn judge(mount: &Mount) -> Option<Verdict> {
+    let Some((smallest, larger)) = suspect(mount) else {
+        let is_quick = mount.appends().first()?.each() < ROUND_TRIP_SECONDS;
+        return is_quick.then_some(Verdict::Normal("small writes"));
+    };
+    let lookup = mount.alone("xattr", "get-missing");
+    let candidate = match lookup {
+        Some(lookup) if lookup.each() >= smallest.each() / 3.0 => format!(
+            " One candidate is a lookup of an extended attribute before each, which takes {} here.",
+            lookup.time()
+        ),
+        Some(_) => String::new(),
+        None => " One candidate is a lookup of an extended attribute before each.".into(),
+    };
+    Draft::slow(format!(
+        "Every write has a fixed cost: {} takes {}, and {} takes {}.{candidate}",
+        smallest.size("block_size"),
+        smallest.time(),
+        larger.size("block_size"),
+        larger.time()
+    ))
+    .time(&format!("an append of {}", smallest.size("block_size")), smallest)
+    .time(&format!("an append of {}", larger.size("block_size")), larger)
+    .time("getxattr of security.capability", lookup)
+    .tried(larger_writes(mount), in_words)
+    .fix(
+        "Write in larger blocks. On FUSE, turn on the server's write-back cache, or turn off its \
+         extended attributes if nothing needs them.",
+    )
+}
+
+/// The two largest sizes of the sweep.
+pub fn larger_writes<'d>(mount: &Mount<'d>) -> Option<(Figure<'d>, Figure<'d>)> {
+    let [.., before, after] = mount.appends()[..] else { return None };
+    Some((before, after))
+}
+
+pub fn in_words(larger: Figure) -> String {
+    format!("writes of {}", larger.size("block_size"))
+}
+
+/// The smallest write, and one of four times its size or more that costs about the same.
+fn suspect<'d>(mount: &Mount<'d>) -> Option<(Figure<'d>, Figure<'d>)> {
+    let appends = mount.appends();
+    let smallest = *appends.first().filter(|it| it.waits_over(ROUND_TRIP_SECONDS))?;
+    let least = smallest.count("block_size")?.saturating_mul(4);
+    let larger = *appends.iter().find(|it| it.count("block_size") >= Some(least))?;
+    let is_explained =
+        mount.round_trips_explain(smallest.each(), 1.6) || sync_mount::judge(mount).is_some();
+    (larger.each() < 2.0 * smallest.each() && !is_explained).then_some((smallest, larger))
+}

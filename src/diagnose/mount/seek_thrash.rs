@@ -1,0 +1,26 @@
+//! Streams that slow each other down.
+
+use super::{Draft, Mount, Verdict};
+use crate::results::units;
+
+const LEAST_LOSS: f64 = 1.5;
+
+pub fn judge(mount: &Mount) -> Option<Verdict> {
+    let pairs = ["read", "write"].map(|phase| mount.alone_and_together("data", phase, None));
+    let (alone, together) = pairs.into_iter().flatten().find(|(alone, together)| {
+        alone.outruns(*together, LEAST_LOSS)
+            && alone.is_mostly_asleep()
+            && together.is_mostly_asleep()
+    })?;
+    Draft::slow(format!(
+        "Streams get in each other's way, as on a disk that seeks: one {}s {}, and {} together {}.",
+        alone.phase,
+        units::byte_rate(alone.throughput()),
+        together.workers(),
+        units::byte_rate(together.throughput())
+    ))
+    .rate("one stream", alone)
+    .rate(&format!("{} streams in all", together.workers()), together)
+    .tried(Some((together, alone)), |_| "one stream at a time".into())
+    .fix("Run such jobs one after another, or raise the device's read_ahead_kb.")
+}

@@ -1,0 +1,51 @@
+//! Slow lookups that do not overlap.
+
+use super::{Draft, Experiment, Figure, Mount, Verdict};
+use crate::results::units;
+
+/// Quicker lookups may fail to overlap only because the processors are all in use.
+const SLOW_SECONDS: f64 = 500e-6;
+const NO_GAIN: f64 = 1.5;
+
+pub fn wants(mount: &Mount) -> Option<Experiment> {
+    queueing(mount).map(|_| Experiment::LookupsAcrossDirectories)
+}
+
+pub fn judge(mount: &Mount) -> Option<Verdict> {
+    let (alone, shared) = queueing(mount)?;
+    let (_, private) = mount.alone_and_together("lookups", "stat-missing", Some("private"))?;
+    let (cause, fix) = if private.outruns(shared, 2.0) {
+        (
+            "in one directory, because the kernel lets only one through at a time",
+            "Have the FUSE server ask for FUSE_PARALLEL_DIROPS, or work on several directories at once.",
+        )
+    } else if private.gain_over(alone) < NO_GAIN {
+        (
+            "even across directories, so the server answers one at a time",
+            "Run the server with more threads; a FUSE server may have been started with -s.",
+        )
+    } else {
+        return None;
+    };
+    let workers = shared.workers();
+    Draft::slow(format!(
+        "Lookups of {} queue up {cause}: {workers} at once run at {} the rate of one.",
+        alone.time(),
+        units::times(shared.gain_over(alone))
+    ))
+    .rate("one lookup at a time", alone)
+    .rate(&format!("{workers} at once in one directory"), shared)
+    .rate(&format!("{} at once in a directory each", private.workers()), private)
+    .tried(Some((shared, private)), |it| {
+        format!("the same lookups in {} directories", it.workers())
+    })
+    .fix(fix)
+}
+
+fn queueing<'d>(mount: &Mount<'d>) -> Option<(Figure<'d>, Figure<'d>)> {
+    mount.alone_and_together("lookups", "stat-missing", Some("shared")).filter(|(alone, shared)| {
+        alone.waits_over(SLOW_SECONDS)
+            && shared.workers() >= 4
+            && shared.gain_over(*alone) < NO_GAIN
+    })
+}

@@ -1,0 +1,51 @@
+//! A close that sends the file somewhere.
+
+use super::{Draft, Experiment, Figure, Mount, Verdict};
+
+const NOTICEABLE_SECONDS: f64 = 2e-3;
+/// NFS sends a file when it is closed, by design. Gigabit Ethernet takes half this for 1 MiB.
+const COSTLY_SECONDS_PER_MIB: f64 = 20e-3;
+
+pub fn wants(mount: &Mount) -> Option<Experiment> {
+    suspect(mount).map(|_| Experiment::ParallelSaves)
+}
+
+pub fn judge(mount: &Mount) -> Option<Verdict> {
+    let Some((small, large)) = suspect(mount) else {
+        let is_quick = closes(mount)?.1.each() < NOTICEABLE_SECONDS;
+        return is_quick.then_some(Verdict::Normal("closes"));
+    };
+    let mebibytes = (large.count("file_size")? as f64 / f64::from(1 << 20)).max(1.0);
+    let grows = large.is_slower(small, 3.0);
+    let cause =
+        if grows { "The file is sent when it is closed" } else { "Closing a written file is slow" };
+    Draft::slow_if(
+        !grows || large.each() / mebibytes >= COSTLY_SECONDS_PER_MIB,
+        format!(
+            "{cause}: close takes {} after {}, and {} after {}.",
+            small.time(),
+            small.size("file_size"),
+            large.time(),
+            large.size("file_size")
+        ),
+    )
+    .time(&format!("close after writing {}", small.size("file_size")), small)
+    .time(&format!("close after writing {}", large.size("file_size")), large)
+    .tried(mount.alone_and_together("small-files", "save", None), |it| {
+        format!("saving {} files at once", it.workers())
+    })
+    .fix("Save several files at once, or work on a local disk and copy the result over.")
+}
+
+fn suspect<'d>(mount: &Mount<'d>) -> Option<(Figure<'d>, Figure<'d>)> {
+    closes(mount).filter(|(_, large)| {
+        large.waits_over(NOTICEABLE_SECONDS) && !mount.round_trips_explain(large.each(), 5.0)
+    })
+}
+
+fn closes<'d>(mount: &Mount<'d>) -> Option<(Figure<'d>, Figure<'d>)> {
+    let [small, .., large] = mount.sweep("small-files", "close", "file_size")[..] else {
+        return None;
+    };
+    Some((small, large))
+}

@@ -1,0 +1,34 @@
+//! A directory that is read from its disk one block at a time.
+
+use super::{Draft, Mount, Verdict};
+use crate::results::{Cache, units};
+
+/// A second for 50,000 entries.
+const COSTLY_SECONDS_PER_ENTRY: f64 = 20e-6;
+/// In a smaller directory, the first block's wait is all there is.
+const FEWEST_ENTRIES: u64 = 500;
+
+pub fn judge(mount: &Mount) -> Option<Verdict> {
+    let listing =
+        |phase| mount.all("readdir", phase).find(|it| it.word("directory") == Some("fragmented"));
+    let cold_listing = |phase| listing(phase).filter(|it| it.cache == Cache::Cold);
+    let cold = cold_listing("cold").filter(|it| it.ops >= FEWEST_ENTRIES)?;
+    if cold.seconds_per_op() < COSTLY_SECONDS_PER_ENTRY {
+        return Some(Verdict::Normal("cold listing"));
+    }
+    let warm = listing("warm").filter(|warm| warm.outruns(cold, 4.0) && cold.is_mostly_asleep())?;
+    let remedies = ["cold-readahead", "cold-rebuilt"].into_iter().filter_map(cold_listing);
+    let best = remedies.max_by(|a, b| a.ops_per_second.total_cmp(&b.ops_per_second));
+    Draft::slow(format!(
+        "A cold listing waits for one block after another: {} entries take {}, against {} warm.",
+        units::count(cold.ops),
+        units::seconds(cold.seconds),
+        units::seconds(warm.seconds_per_op() * cold.ops as f64)
+    ))
+    .rate("entries listed from cold", cold)
+    .rate("control, the same from the cache", warm)
+    .tried(best.map(|best| (cold, best)), |it| {
+        if it.phase == "cold-rebuilt" { "a rebuilt directory" } else { "read-ahead" }.into()
+    })
+    .fix("List with `fswhy scan`, which reads ahead; `fswhy inspect` finds directories to rebuild.")
+}

@@ -1,0 +1,53 @@
+//! A round trip for each operation on a name.
+
+use super::{Draft, Experiment, Figure, Mount, ROUND_TRIP_SECONDS, Verdict, sync_mount};
+use crate::results::units;
+
+/// A change takes several requests, or a journal entry, on a healthy filesystem too.
+const SLOW_CHANGE_SECONDS: f64 = 1e-3;
+
+pub fn wants(mount: &Mount) -> Option<Experiment> {
+    mount.lookup()?.waits_over(ROUND_TRIP_SECONDS).then_some(Experiment::LookupsInOneDirectory)
+}
+
+pub fn judge(mount: &Mount) -> Option<Verdict> {
+    let calls = calls(mount);
+    let changes_are_explained = sync_mount::judge(mount).is_some();
+    let is_slow = |(_, figure, floor): &&(&str, Figure, f64)| {
+        figure.waits_over(*floor) && !(*floor == SLOW_CHANGE_SECONDS && changes_are_explained)
+    };
+    let Some(&(what, slow, floor)) = calls.iter().find(is_slow) else {
+        let are_quick = calls.iter().all(|(_, figure, floor)| figure.each() < *floor);
+        return (are_quick && calls.len() > 1).then_some(Verdict::Normal("warm metadata"));
+    };
+    let is_lookup = floor == ROUND_TRIP_SECONDS;
+    let create = mount.in_a_small_directory("create").filter(|it| it.id != slow.id);
+    let draft = Draft::slow(format!(
+        "Each {what} waits {}{}, so 10,000 in a row take {}.{}",
+        slow.time(),
+        if mount.is_local() { "" } else { " for the server" },
+        units::seconds(1e4 * slow.each()),
+        create.map(|it| format!(" A create takes {}.", it.time())).unwrap_or_default()
+    ));
+    let at_once = mount.alone_and_together("lookups", "stat-missing", Some("shared"));
+    (calls.iter().fold(draft, |draft, (what, figure, _)| draft.time(what, *figure)))
+        .tried(at_once.filter(|_| is_lookup), |it| format!("{} lookups at once", it.workers()))
+        .fix(if is_lookup {
+            "Overlap the calls (`fswhy boost DIR -- CMD`, `fswhy scan`, `xargs -P`), or keep trees \
+             of small files on a local disk."
+        } else {
+            "Make fewer, larger files, or work in several directories at once."
+        })
+}
+
+/// The calls that were measured, each with the time from which it is slow.
+fn calls<'d>(mount: &Mount<'d>) -> Vec<(&'static str, Figure<'d>, f64)> {
+    let calls = [
+        ("uncached lookup", mount.lookup(), ROUND_TRIP_SECONDS),
+        ("stat", mount.in_a_small_directory("stat"), ROUND_TRIP_SECONDS),
+        ("cold stat", mount.in_a_small_directory("stat-cold"), ROUND_TRIP_SECONDS),
+        ("create", mount.in_a_small_directory("create"), SLOW_CHANGE_SECONDS),
+        ("delete", mount.in_a_small_directory("delete"), SLOW_CHANGE_SECONDS),
+    ];
+    calls.into_iter().filter_map(|(what, figure, floor)| Some((what, figure?, floor))).collect()
+}

@@ -1,0 +1,93 @@
+//! What a rule says, and the pieces that a finding is put together from.
+
+use super::Figure;
+use crate::results::{Evidence, Finding, Proof, ProofSide, Severity, units};
+
+pub enum Verdict {
+    /// What was tested, in the words of the screen's `OK` line.
+    Normal(&'static str),
+    Found(Box<Finding>),
+}
+
+/// A finding in the making. Its id and target are added for it.
+pub struct Draft(Finding);
+
+impl Draft {
+    pub fn new(severity: Severity, summary: String) -> Self {
+        Self(Finding { severity, summary, ..Finding::default() })
+    }
+
+    pub fn slow(summary: String) -> Self {
+        Self::new(Severity::Slow, summary)
+    }
+
+    pub fn warning(summary: String) -> Self {
+        Self::new(Severity::Warning, summary)
+    }
+
+    /// `slow` if it costs real time, and otherwise a note.
+    pub fn slow_if(is_costly: bool, summary: String) -> Self {
+        Self::new(if is_costly { Severity::Slow } else { Severity::Note }, summary)
+    }
+
+    /// Evidence that comes from no measurement, such as a mount option.
+    pub fn fact(mut self, text: impl Into<Option<String>>) -> Self {
+        self.0.evidence.extend(text.into().map(|text| Evidence { text, measurement: None }));
+        self
+    }
+
+    pub fn cite(mut self, figure: Figure, text: String) -> Self {
+        self.0.evidence.push(Evidence { text, measurement: Some(figure.id.clone()) });
+        self
+    }
+
+    /// Cites a typical call's time, if it was measured, and on NFS the requests behind it.
+    pub fn time<'d>(self, what: &str, figure: impl Into<Option<Figure<'d>>>) -> Self {
+        let Some(figure) = figure.into() else { return self };
+        let requests = requests(figure).unwrap_or_default();
+        self.cite(figure, format!("{what}: {} at the median{requests}", figure.time()))
+    }
+
+    pub fn rate(self, what: &str, figure: Figure) -> Self {
+        let rate = figure.bytes_per_second.filter(|_| figure.workload == "data");
+        let rate = rate.map_or_else(|| units::rate(figure.ops_per_second), units::byte_rate);
+        self.cite(figure, format!("{what}: {rate}"))
+    }
+
+    /// The gain from the first figure to the second, if the remedy was run.
+    pub fn tried(
+        mut self,
+        runs: Option<(Figure, Figure)>,
+        remedy: impl Fn(Figure) -> String,
+    ) -> Self {
+        self.0.proof = runs.map(|(before, after)| {
+            let by_bytes = before.count("block_size") != after.count("block_size");
+            let side = |figure: Figure| ProofSide {
+                measurement: figure.id.clone(),
+                per_second: if by_bytes { figure.throughput() } else { figure.ops_per_second },
+            };
+            let (remedy, before, after) = (remedy(after), side(before), side(after));
+            Proof { remedy, speedup: after.per_second / before.per_second, before, after }
+        });
+        self.0.proof.take_if(|proof| !proof.speedup.is_finite());
+        self
+    }
+
+    /// Completes the finding with what to change.
+    pub fn fix(self, fix: impl Into<String>) -> Option<Verdict> {
+        Some(Verdict::Found(Box::new(Finding { fix: fix.into(), ..self.0 })))
+    }
+}
+
+fn requests(figure: Figure) -> Option<String> {
+    let sample = figure.median_sample()?;
+    let count = sample.nfs.values().map(|it| it.requests as f64).sum::<f64>();
+    let round_trips: f64 = sample.nfs.values().map(|it| it.round_trip_seconds).sum();
+    (count > 0.0).then(|| {
+        format!(
+            "; {} NFS requests for each, with round trips of {}",
+            units::significant(count / sample.ops.max(1) as f64),
+            units::seconds(round_trips / count)
+        )
+    })
+}

@@ -1,0 +1,158 @@
+//! How busy the machine and a device are, and what our cgroup may take of them.
+
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use procfs::process::Process;
+
+use super::mounts;
+use crate::results::{IoLimits, Target};
+
+/// The block layer counts in these, whatever the device's own sector size.
+const SECTOR_BYTES: u64 = 512;
+
+/// The processors that we may use, and the time for which they have been busy or stolen.
+pub fn processors() -> Option<(u64, f64)> {
+    let allowed = rustix::thread::sched_getaffinity(None).ok()?;
+    let is_allowed = |number| number < rustix::thread::CpuSet::MAX_CPU && allowed.is_set(number);
+    let (mut count, mut ticks) = (0, 0);
+    for line in fs::read_to_string("/proc/stat").ok()?.lines() {
+        let (name, rest) = line.split_once(' ').unwrap_or_default();
+        if name.strip_prefix("cpu").and_then(|number| number.parse().ok()).is_some_and(is_allowed)
+            && let [user, nice, system, _idle, _iowait, irq, softirq, steal, ..] = numbers(rest)[..]
+        {
+            count += 1;
+            ticks += user + nice + system + irq + softirq + steal;
+        }
+    }
+    (ticks > 0).then(|| (count, ticks as f64 / procfs::ticks_per_second() as f64))
+}
+
+/// Seconds in which some task has waited for `resource`: `cpu`, `io` or `memory`.
+pub fn pressure(resource: &str) -> Option<f64> {
+    let text = fs::read_to_string(Path::new("/proc/pressure").join(resource)).ok()?;
+    Some(value_after(text.lines().next()?, "total=")? as f64 / 1e6)
+}
+
+/// Seconds for which a processor quota has held back our cgroup, or one above it.
+pub fn throttled_seconds() -> Option<f64> {
+    let of_group =
+        |group: &PathBuf| throttled_in(&fs::read_to_string(group.join("cpu.stat")).ok()?);
+    groups("cpu").iter().filter_map(of_group).reduce(f64::max)
+}
+
+fn throttled_in(statistics: &str) -> Option<f64> {
+    let field = |name| statistics.lines().find_map(|line| line.strip_prefix(name)?.parse().ok());
+    let second_version = field("throttled_usec ").map(|micros: f64| micros / 1e6);
+    second_version.or_else(|| Some(field("throttled_time ")? / 1e9))
+}
+
+/// The block device under a filesystem, as its directory in sysfs.
+pub struct Device(PathBuf);
+
+impl Device {
+    pub fn under(target: &Target) -> Option<Self> {
+        let source = target.device.as_ref().filter(|name| name.as_bytes().starts_with(b"/dev/"))?;
+        // A container may lack the node, and btrfs gives a made-up number in the mount table.
+        let node = fs::metadata(source.as_path()).ok();
+        let (major, minor) = match node.filter(|node| node.file_type().is_block_device()) {
+            Some(node) => (rustix::fs::major(node.rdev()), rustix::fs::minor(node.rdev())),
+            None => {
+                let point = target.mount_point.as_ref()?.as_path();
+                mounts::table().ok()?.iter().rfind(|mount| mount.point == point)?.device
+            }
+        };
+        fs::canonicalize(format!("/sys/dev/block/{major}:{minor}")).ok().map(Self)
+    }
+
+    /// The bytes read and written so far, and the seconds with a request in flight.
+    pub fn traffic(&self) -> Option<(u64, f64)> {
+        let statistics = numbers(&fs::read_to_string(self.0.join("stat")).ok()?);
+        let [_, _, read, _, _, _, written, _, _, busy_ms, ..] = statistics[..] else { return None };
+        Some(((read + written) * SECTOR_BYTES, busy_ms as f64 / 1e3))
+    }
+
+    /// The tightest limits of our cgroup and those above it; `None` if there are none.
+    pub fn limits(&self) -> Option<IoLimits> {
+        let disk = if self.0.join("partition").exists() { self.0.parent()? } else { &self.0 };
+        limits_in(&groups("blkio"), fs::read_to_string(disk.join("dev")).ok()?.trim())
+    }
+}
+
+fn limits_in(groups: &[PathBuf], device: &str) -> Option<IoLimits> {
+    let settings = |file: PathBuf| {
+        let text = fs::read_to_string(file).ok()?;
+        text.lines().find_map(|line| Some(line.strip_prefix(device)?.strip_prefix(' ')?.to_owned()))
+    };
+    let tightest = |key: &str, first_version: &str| {
+        let of_group = |group: &PathBuf| match settings(group.join("io.max")) {
+            Some(line) => value_after(&line, key),
+            None => {
+                settings(group.join(format!("blkio.throttle.{first_version}_device")))?.parse().ok()
+            }
+        };
+        groups.iter().filter_map(of_group).min()
+    };
+    let limits = IoLimits {
+        read_bytes_per_second: tightest("rbps=", "read_bps"),
+        write_bytes_per_second: tightest("wbps=", "write_bps"),
+        reads_per_second: tightest("riops=", "read_iops"),
+        writes_per_second: tightest("wiops=", "write_iops"),
+    };
+    (limits != IoLimits::default()).then_some(limits)
+}
+
+/// Our cgroup for a controller, by its name in the first version, and the groups above it.
+fn groups(controller: &str) -> Vec<PathBuf> {
+    let all = Process::myself().and_then(|us| us.cgroups()).map_or(Vec::new(), |groups| groups.0);
+    let own = all.iter().find(|group| group.controllers.iter().any(|name| name == controller));
+    let root = Path::new("/sys/fs/cgroup").join(if own.is_some() { controller } else { "" });
+    let group = own.or_else(|| all.iter().find(|group| group.hierarchy == 0));
+    let levels =
+        group.into_iter().flat_map(|it| Path::new(it.pathname.trim_start_matches('/')).ancestors());
+    levels.map(|level| root.join(level)).collect()
+}
+
+fn numbers(text: &str) -> Vec<u64> {
+    text.split_whitespace().map_while(|word| word.parse().ok()).collect()
+}
+
+fn value_after(line: &str, key: &str) -> Option<u64> {
+    line.split(' ').find_map(|word| word.strip_prefix(key)?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn throttled_time_is_read_in_both_versions() {
+        assert_eq!(throttled_in("nr_throttled 4\nthrottled_usec 1500000\n"), Some(1.5));
+        assert_eq!(throttled_in("nr_throttled 4\nthrottled_time 250000000\n"), Some(0.25));
+        assert_eq!(throttled_in("usage_usec 9\n"), None);
+    }
+
+    #[test]
+    fn the_tightest_limit_on_our_own_device_counts() {
+        let groups = [(); 3].map(|()| tempfile::tempdir().unwrap());
+        let write =
+            |level: usize, name, text| fs::write(groups[level].path().join(name), text).unwrap();
+        write(
+            0,
+            "io.max",
+            "8:16 rbps=1 wbps=1 riops=1 wiops=1\n8:1 rbps=max wbps=900 riops=max wiops=max\n",
+        );
+        write(1, "io.max", "8:1 rbps=max wbps=500 riops=70 wiops=max\n");
+        write(2, "blkio.throttle.read_bps_device", "8:1 300\n");
+        let groups: Vec<_> = groups.iter().map(|group| group.path().to_owned()).collect();
+        let expected = IoLimits {
+            read_bytes_per_second: Some(300),
+            write_bytes_per_second: Some(500),
+            reads_per_second: Some(70),
+            writes_per_second: None,
+        };
+        assert_eq!(limits_in(&groups, "8:1"), Some(expected));
+        assert_eq!(limits_in(&groups, "9:0"), None);
+    }
+}

@@ -1,0 +1,96 @@
+//! Appends to a log, flushed one by one or in batches.
+
+use std::os::fd::OwnedFd;
+
+use serde::{Deserialize, Serialize};
+
+use crate::measure::{Meter, Outcome, Pattern, Phase, Worker, Workload, params};
+use crate::results::Params;
+use crate::results::units::parse_positive_count;
+use crate::scratch::Needs;
+use crate::workloads::{Any, Sweep, files};
+
+const RECORD: u64 = 4096;
+
+/// What a flush costs, and what one flush for many writes gains
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fswhy bench flushes /var/lib/postgresql
+  fswhy bench flushes /mnt/data --batch 1,8,64 --duration 2s")]
+pub struct Flags {
+    /// Appends of 4 KiB that each worker makes
+    #[arg(long, value_name = "N", value_parser = parse_positive_count, default_value = "256")]
+    writes: u64,
+    /// Appends for each flush
+    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1,32",
+          value_parser = clap::value_parser!(u64).range(1..=65536))]
+    batch: Vec<u64>,
+}
+
+impl Sweep for Flags {
+    fn workloads(&self) -> Outcome<Vec<Any>> {
+        let flushes = |&batch| Flushes { writes: self.writes.max(batch), batch }.into();
+        Ok(self.batch.iter().map(flushes).collect())
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Flushes {
+    pub writes: u64,
+    pub batch: u64,
+}
+
+impl Workload for Flushes {
+    fn name(&self) -> &'static str {
+        "flushes"
+    }
+
+    fn params(&self) -> Params {
+        params! { "batch" => self.batch }
+    }
+
+    fn needs(&self, workers: u32) -> Needs {
+        Needs::files(workers.into(), self.writes.saturating_mul(RECORD).min(1 << 62))
+    }
+
+    fn phase_count(&self) -> u32 {
+        1
+    }
+
+    fn run(&self, worker: &mut Worker) -> Outcome<()> {
+        worker.phase(Phase::new("append", self.writes).writes(true), |meter| {
+            let log = files::open(worker.open(".")?, worker.index.to_string(), files::NEW)?;
+            // Untimed, so that the first flush does not pay for the create.
+            files::fsync(&log)?;
+            self.append(meter, &log, &Pattern::new(worker.seed, worker.index.into()))?;
+            files::close(log)
+        })?;
+        Ok(())
+    }
+}
+
+impl Flushes {
+    /// The rate is of durable appends. Without batches, the latencies are of the flush alone.
+    fn append(&self, meter: &mut Meter, log: &OwnedFd, pattern: &Pattern) -> Outcome<()> {
+        let mut record = [0; RECORD as usize];
+        let mut write = |index: u64| {
+            pattern.fill(&mut record, index * RECORD, 0);
+            files::write_all(log, &record, index * RECORD)
+        };
+        if self.batch > 1 {
+            return meter.repeat_batches(0..self.writes, self.batch, |indexes| {
+                indexes.clone().try_for_each(&mut write)?;
+                files::fsync(log).map(|()| (indexes.end - indexes.start) * RECORD)
+            });
+        }
+        meter.start()?;
+        while meter.ops() < self.writes && meter.may_go_on() {
+            let index = meter.ops();
+            meter.step(|| write(index))?;
+            let mark = meter.mark();
+            files::fsync(log)?;
+            meter.finished(mark, 1, RECORD);
+        }
+        Ok(())
+    }
+}

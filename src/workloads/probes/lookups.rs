@@ -1,0 +1,112 @@
+//! Whether lookups overlap, in one directory and across directories.
+
+use rustix::fs::AtFlags;
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::{absent, fill, stat};
+use crate::measure::{Names, Outcome, Phase, Worker, Workload, params};
+use crate::results::Params;
+use crate::results::units::{parse_count, parse_positive_count};
+use crate::scratch::Needs;
+use crate::workloads::{Any, Sweep, files};
+
+/// Many lookups and stats at once, in one directory and across directories
+#[derive(clap::Args)]
+#[command(after_help = "Without --workers it tries 1 and 16.
+
+Examples:
+  fswhy bench lookups /mnt/nfs
+  fswhy bench lookups /mnt/sshfs --workers 1,4,16,64 --duration 2s")]
+pub struct Flags {
+    /// Calls that each worker makes in each phase
+    #[arg(long, value_name = "N", value_parser = parse_positive_count, default_value = "500")]
+    calls: u64,
+    /// Files that each worker makes and stats in turn; 0 leaves out `stat`
+    #[arg(long, value_name = "N", value_parser = parse_count, default_value = "10")]
+    files: u64,
+    /// Where the workers look
+    #[arg(
+        long,
+        value_name = "LAYOUT,...",
+        value_delimiter = ',',
+        ignore_case = true,
+        default_value = "shared,private"
+    )]
+    layout: Vec<Layout>,
+}
+
+impl Sweep for Flags {
+    fn workloads(&self) -> Outcome<Vec<Any>> {
+        let Self { calls, files, .. } = *self;
+        Ok(self.layout.iter().map(|&layout| Lookups { calls, files, layout }.into()).collect())
+    }
+
+    fn usual_workers(&self) -> Vec<u32> {
+        vec![1, 16]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    /// All in one directory
+    Shared,
+    /// A directory each
+    Private,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lookups {
+    pub calls: u64,
+    pub files: u64,
+    pub layout: Layout,
+}
+
+impl Workload for Lookups {
+    fn name(&self) -> &'static str {
+        "lookups"
+    }
+
+    fn params(&self) -> Params {
+        params! { "layout" => self.layout }
+    }
+
+    fn needs(&self, workers: u32) -> Needs {
+        let workers = u64::from(workers);
+        Needs { bytes: workers * 4096, files: workers.saturating_mul(self.files.saturating_add(1)) }
+    }
+
+    fn most_written(&self, _workers: u32) -> u64 {
+        0
+    }
+
+    fn phase_count(&self) -> u32 {
+        1 + u32::from(self.files > 0)
+    }
+
+    fn run(&self, worker: &mut Worker) -> Outcome<()> {
+        let mut place = ".".to_owned();
+        if self.layout == Layout::Private {
+            place = worker.index.to_string();
+            worker.together(|| files::make_directory(worker.open(".")?, &place))?;
+        }
+        let mut names = Names::new(worker.seed, worker.index);
+        // No cache can know a name that was never asked for, so this needs no way to go cold.
+        worker.phase(Phase::new("stat-missing", self.calls), |meter| {
+            let directory = worker.open(&place)?;
+            meter.repeat(0..self.calls, |index| {
+                let name = names.get(Names::MISSING + index);
+                absent(rustix::fs::statat(&directory, name, AtFlags::empty()), Errno::NOENT, "stat")
+            })
+        })?;
+        if self.files > 0 {
+            let made = fill(worker, &place, self.files)?.max(1);
+            worker.phase(Phase::new("stat", self.calls), |meter| {
+                let directory = worker.open(&place)?;
+                meter.repeat(0..self.calls, |index| stat(&directory, names.get(index % made)))
+            })?;
+        }
+        Ok(())
+    }
+}
