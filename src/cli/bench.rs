@@ -11,7 +11,7 @@ use super::measuring::{RunFlags, conclude, with_progress};
 use super::output::{OutputFlags, Screen};
 use super::tools;
 use crate::jobs::bench::{BenchPlan, bench};
-use crate::measure::{Trial, Workload};
+use crate::measure::{Trial, Workload, cluster};
 use crate::results::units::parse_positive_duration;
 use crate::workloads::{Any, Experiment};
 
@@ -77,8 +77,12 @@ pub fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
 
 fn trials(experiment: &Experiment, shared: &Shared) -> Result<Vec<Trial<Any>>> {
     let sweep = experiment.sweep();
-    let counts =
-        if shared.workers.is_empty() { sweep.usual_workers() } else { shared.workers.clone() };
+    let counts = match &shared.workers[..] {
+        // Ranks may differ in their CPUs, and must not in their plans.
+        [] if cluster::size() > 1 => vec![1],
+        [] => sweep.usual_workers(),
+        given => given.to_vec(),
+    };
     let mut trials = Vec::new();
     for workload in sweep.workloads()? {
         trials.extend(counts.iter().map(|&workers| Trial {

@@ -94,7 +94,7 @@ pub fn main() -> ExitCode {
     let measures = matches!(word(1), "check" | "bench" | "bonnie++" | "mdtest")
         && (word(1), word(2)) != ("bench", "tools");
     let outcome = match () {
-        () if measures && ranks::is_launched() => ranks::run_as_rank(|| run(words)),
+        () if measures && ranks::is_launched() => Ok(ranks::run_as_rank(words, run)),
         () if measures && !front::is_behind_one() => front::run_behind_one(),
         () => run(words),
     };

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::measure::{Kind, Trouble};
+use crate::measure::{Kind, Trouble, cluster};
 use crate::results::{Document, Status, UsageError, printable};
 use crate::sys::child::{CannotRun, OWN_FAILURE};
 use crate::sys::signals;
@@ -47,6 +47,8 @@ pub fn of_error(error: &anyhow::Error, wraps_a_command: bool) -> ExitCode {
 
 /// Prints help, the version or a mistake in the flags.
 pub fn of_parse_error(error: &clap::Error) -> ExitCode {
-    let _ = error.print();
+    if cluster::is_leader() {
+        let _ = error.print();
+    }
     ExitCode::from(if error.use_stderr() { USAGE } else { 0 })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::session::{Settings, conduct};
 use crate::diagnose::diagnose;
 use crate::measure::{Trial, Workload, cluster};
-use crate::results::Document;
+use crate::results::{ByteString, Document};
 use crate::workloads::Any;
 
 pub struct BenchPlan {
@@ -25,6 +25,10 @@ pub fn bench(mut plan: BenchPlan, settings: Settings) -> Result<Document> {
             true => session.enter(&plan.directory)?,
             false => session.enter_warm(&plan.directory)?,
         };
+        let scratch = cluster::from_leader(|| {
+            Ok(ByteString::from(place.scratch()?.path().file_name().unwrap_or_default()))
+        })?;
+        cluster::require_shared(place.target.path.as_path(), scratch.as_path())?;
         for trial in &mut plan.trials {
             let usual = session.ranks_to_next_machine() * trial.workers;
             trial.neighbour = plan.neighbour.unwrap_or(usual) % trial.all_workers();

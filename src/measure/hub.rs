@@ -131,7 +131,9 @@ impl<W: Workload> Hub<'_, W> {
     fn run(mut self) -> Outcome<()> {
         loop {
             let (arrivals, alarm) = self.wait_for_all();
-            let votes = cluster::all_gather(self.vote(&arrivals, alarm))?;
+            let vote = self.vote(&arrivals, alarm);
+            vote.trouble.iter().for_each(cluster::raise);
+            let votes = cluster::all_gather(vote)?;
             let leaving = votes.iter().any(|vote| vote.leaving);
             self.observer.wrote(votes.iter().map(|vote| vote.written).sum());
             let values = votes.iter().flat_map(|vote| vote.values.iter().copied()).collect();
@@ -148,12 +150,13 @@ impl<W: Workload> Hub<'_, W> {
         }
     }
 
-    /// Also gives any reason of our own to stop: a signal, or the reserve.
+    /// Also gives any reason of our own to stop: a signal, the reserve, or another rank.
     fn wait_for_all(&mut self) -> (Vec<Arrival>, Option<Trouble>) {
         let mut arrivals: Vec<Option<Arrival>> = (0..self.team.size()).map(|_| None).collect();
         let (mut waiting, mut seen) = (arrivals.len(), Vec::new());
         loop {
             let alarm = Trouble::from_signal().or_else(|| self.out_of_room.get().cloned());
+            let alarm = alarm.or_else(cluster::alarm);
             if waiting == 0 {
                 return (arrivals.into_iter().flatten().collect(), alarm);
             }
@@ -233,7 +236,7 @@ impl<W: Workload> Hub<'_, W> {
                 self.current =
                     Some(Running { phase: *phase, began: std::time::Instant::now(), surroundings });
                 // Ranks start together only if they wait for each other after this work too.
-                cluster::agree(Ok(()))
+                cluster::start_together()
             }
             Some(first @ Step::End(_)) => {
                 let reports = std::iter::once(first).chain(steps).filter_map(|step| match step {

@@ -99,6 +99,9 @@ pub struct Run {
     /// The seed of names, offsets and data, in decimal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<String>,
+    /// The MPI ranks, if there were several. Each has an equal run of a sample's `workers`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<u32>,
     /// How long the whole run took.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,

@@ -69,12 +69,14 @@ pub fn conduct(
     }
     let ledger = Arc::new(Ledger::new(machine::begin_document(command), settings.progress.clone()));
     let (for_job, stuck_after) = (ledger.clone(), settings.stuck_after);
+    cluster::be_patient_for(stuck_after);
     let outcome = watchdog::watch(&ledger, stuck_after, move || {
         let mut session = Session::begin(for_job, settings)?;
         let outcome = job(&mut session);
         session.places.iter().for_each(|place| place.leave(&session.ledger));
         outcome
     });
+    outcome.as_ref().err().into_iter().for_each(cluster::withdraw);
     let has_begun = ledger.has_begun();
     let mut document = ledger.close();
     match outcome {
@@ -107,6 +109,7 @@ impl Session {
             rank_hosts.push(index as u32);
         }
         ledger.document(|document| {
+            document.run.ranks = Some(cluster::size()).filter(|ranks| *ranks > 1);
             (document.hosts, document.run.seed) = (hosts, Some(seed.to_string()))
         });
         Ok(Self {

@@ -4,23 +4,109 @@
 
 #[cfg(feature = "mpi")]
 mod mpi;
+#[cfg(feature = "mpi")]
+mod roll;
 
+use std::path::Path;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Kind, Outcome, Trouble};
+use crate::results::{ByteString, refuse};
+
+/// A network filesystem may take a moment to show a new name to its other clients.
+const VISIBILITY_PAUSES_MS: [u64; 4] = [0, 50, 450, 1500];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exchange {
+    ToAll,
+    ToLeader,
+    /// No messages, and all ranks go on at the same moment.
+    Start,
+}
 
 /// Moves bytes between ranks.
 trait Transport: Send + Sync {
     fn rank(&self) -> u32;
     fn size(&self) -> u32;
-    /// Every rank's message, by rank: on all ranks, or on the leader alone.
-    fn gather(&self, message: &[u8], to_all: bool) -> Outcome<Vec<Vec<u8>>>;
+    /// Every rank's message, by rank.
+    fn exchange(&self, kind: Exchange, message: Vec<u8>) -> Outcome<Vec<Vec<u8>>>;
+    fn raise(&self, trouble: Trouble);
+    fn alarm(&self) -> Option<Trouble>;
+    fn be_patient_for(&self, limit: Duration);
+    fn withdraw(&self, trouble: Trouble);
+    fn leave(&self, status: u8) -> u8;
 }
 
 static TRANSPORT: OnceLock<Box<dyn Transport>> = OnceLock::new();
+
+/// Joins the job that a launcher started. `last_words` is told if the leader is lost.
+#[cfg(feature = "mpi")]
+pub fn join(last_words: fn(&Trouble)) -> Outcome<()> {
+    let _ = TRANSPORT.set(Box::new(mpi::Mpi::join(last_words)?));
+    Ok(())
+}
+
+#[cfg(not(feature = "mpi"))]
+pub fn join(_last_words: fn(&Trouble)) -> Outcome<()> {
+    refuse!(
+        "this fswhy was built without MPI, so each task would measure alone and disturb the \
+         others; build it with `--features mpi`, or start one task and use --workers"
+    )
+}
+
+/// Waits until all ranks are done, and gives the leader's exit status.
+pub fn leave(status: u8) -> u8 {
+    TRANSPORT.get().map_or(status, |transport| transport.leave(status))
+}
+
+/// A rank that is silent for `limit` counts as lost.
+pub fn be_patient_for(limit: Duration) {
+    TRANSPORT.get().inspect(|transport| transport.be_patient_for(limit));
+}
+
+/// Asks the other ranks to stop work and come to the next exchange.
+pub fn raise(trouble: &Trouble) {
+    TRANSPORT.get().inspect(|transport| transport.raise(trouble.clone()));
+}
+
+/// What another rank has raised, or why the job cannot go on.
+pub fn alarm() -> Option<Trouble> {
+    TRANSPORT.get()?.alarm()
+}
+
+/// Tells the other ranks why this one will come to no more exchanges.
+pub fn withdraw(trouble: &Trouble) {
+    TRANSPORT.get().inspect(|transport| transport.withdraw(trouble.clone()));
+}
+
+/// Lets all ranks go on at the same moment.
+pub fn start_together() -> Outcome<()> {
+    TRANSPORT.get().map_or(Ok(()), |it| it.exchange(Exchange::Start, Vec::new()).map(drop))
+}
+
+/// Refuses `directory` unless every rank sees `name`, which the leader has just made in it.
+pub fn require_shared(directory: &Path, name: &Path) -> Outcome<()> {
+    let is_visible = |pause| {
+        std::thread::sleep(Duration::from_millis(pause));
+        // Opening a directory makes NFS check what it has cached of it.
+        std::fs::File::open(directory).is_ok() && directory.join(name).exists()
+    };
+    let look = || {
+        if is_leader() || VISIBILITY_PAUSES_MS.into_iter().any(is_visible) {
+            return Ok(());
+        }
+        refuse!(
+            "{} is not shared: what rank 0 made in it cannot be seen here; name a directory on \
+             a filesystem that all ranks mount",
+            ByteString::from(directory)
+        )
+    };
+    agree(look())
+}
 
 pub fn rank() -> u32 {
     TRANSPORT.get().map_or(0, |transport| transport.rank())
@@ -37,12 +123,12 @@ pub fn is_leader() -> bool {
 
 /// Every rank's value, on every rank.
 pub fn all_gather<T: Serialize + DeserializeOwned>(value: T) -> Outcome<Vec<T>> {
-    exchange(value, true)
+    exchange(value, Exchange::ToAll)
 }
 
 /// Every rank's value on the leader, and nothing on the others.
 pub fn gather<T: Serialize + DeserializeOwned>(value: T) -> Outcome<Vec<T>> {
-    exchange(value, false)
+    exchange(value, Exchange::ToLeader)
 }
 
 /// Fails on every rank if `outcome` failed on any.
@@ -61,16 +147,16 @@ pub fn from_leader<T: Serialize + DeserializeOwned>(
 
 /// Says where a trouble arose, if there is more than one place.
 pub fn from_this_rank(mut trouble: Trouble) -> Trouble {
-    if size() > 1 && trouble.is_fatal() {
+    if size() > 1 && trouble.is_fatal() && !trouble.message.contains(" (rank ") {
         let host = rustix::system::uname();
         trouble.message += &format!(" (rank {} on {})", rank(), host.nodename().to_string_lossy());
     }
     trouble
 }
 
-fn exchange<T: Serialize + DeserializeOwned>(value: T, to_all: bool) -> Outcome<Vec<T>> {
+fn exchange<T: Serialize + DeserializeOwned>(value: T, kind: Exchange) -> Outcome<Vec<T>> {
     let Some(transport) = TRANSPORT.get() else { return Ok(vec![value]) };
-    let messages = transport.gather(&serde_json::to_vec(&value).map_err(garbled)?, to_all)?;
+    let messages = transport.exchange(kind, serde_json::to_vec(&value).map_err(garbled)?)?;
     messages.iter().map(|message| serde_json::from_slice(message).map_err(garbled)).collect()
 }
 
