@@ -78,6 +78,9 @@ register! {
     Shards(probes::shards::Shards, probes::shards::Shards),
     Order(probes::order::Order, probes::order::Order),
     Idle(probes::idle::Idle, probes::idle::Idle),
+    Mdtest(compat::mdtest::Mdtest),
+    BonnieData(compat::bonnie::DataTests),
+    BonnieFiles(compat::bonnie::FileTests),
 }
 
 impl Workload for Any {

@@ -1,0 +1,108 @@
+//! `fswhy mdtest`.
+
+mod flags;
+mod plan;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::{parse, print_unless_taken, say_doubts};
+use crate::cli::measuring::{conclude, with_progress};
+use crate::cli::output::{OutputFlags, Outputs, Screen};
+use crate::jobs::compat::mdtest::{MdtestPlan, mdtest};
+use crate::measure::cluster;
+use crate::report::compat::mdtest::{Quantity, Report, rank_details, stonewall_status};
+use crate::results::{ByteString, Document, Status, refuse};
+use crate::sys::process::local_time;
+use crate::workloads::compat::mdtest::trace_path;
+use flags::Flags;
+
+/// `arguments` are those after the tool's name, untouched.
+pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
+    if let Some(flag) = flags::unsupported(&arguments) {
+        refuse!("{flag} is not supported: fswhy mdtest has mdtest's plain POSIX options only");
+    }
+    let flags: Flags = match parse(flags::with_plain_switches(arguments.clone())) {
+        Ok(flags) => flags,
+        Err(status) => return Ok(status),
+    };
+    let (plan, warnings) = plan::plan(&flags)?;
+    let (outputs, status_file) = prepare_outputs(&flags, &plan)?;
+    let started = SystemTime::now();
+    let mut document = with_progress(&outputs, flags.ours.settings(), |it| mdtest(&plan, it))?;
+    warnings.into_iter().for_each(|warning| document.warn("mdtest-flags", warning));
+    if flags.strict && !document.skipped.is_empty() {
+        document.end_early(Status::Failed, "--warningAsErrors: a phase was not measured");
+    }
+    let mut outcome = Ok(());
+    if cluster::is_leader() {
+        say_doubts(&document);
+        let documents = std::slice::from_mut(&mut document);
+        if !stonewall_status(documents).is_empty() {
+            outcome = status_file.publish(documents, Screen::None);
+        }
+        if !outputs.quiet() {
+            let text = text(&flags, &plan, &flags.ours.shown(&document), &arguments, started);
+            outcome = outcome.and(print_unless_taken(&outputs, &text));
+        }
+    }
+    let status = conclude(&outputs, &mut document, Screen::None);
+    outcome.and(status)
+}
+
+/// The status file is apart, because a run that made nothing must leave an earlier one alone.
+fn prepare_outputs(flags: &Flags, plan: &MdtestPlan) -> Result<(Outputs, Outputs)> {
+    let (mut outputs, mut status_file) =
+        (flags.ours.output.prepare()?, OutputFlags::default().prepare()?);
+    if !cluster::is_leader() {
+        return Ok((outputs, status_file));
+    }
+    if let Some(path) = &flags.rank_details {
+        outputs.add("--saveRankPerformanceDetails", path, rank_details)?;
+    }
+    if let Some(path) = flags.status_file.as_ref().filter(|_| plan.work.steps.create) {
+        outputs.clone().add("-x", path, stonewall_status)?;
+        status_file.add("-x", path, stonewall_status)?;
+    }
+    if let Some(prefix) = &plan.work.trace_prefix {
+        // Only checked here: each task writes its own.
+        let path = trace_path(prefix, "File creation", 0);
+        outputs.clone().add("--savePerOpDataCSV", &path, |_| String::new())?;
+    }
+    Ok((outputs, status_file))
+}
+
+fn text(
+    flags: &Flags,
+    plan: &MdtestPlan,
+    document: &Document,
+    arguments: &[OsString],
+    started: SystemTime,
+) -> String {
+    let quoted = |word| format!(" '{}'", ByteString::from(word).to_string().replace('\'', r"'\''"));
+    let shown = if flags.ours.output.redact { &[] } else { arguments };
+    let report = Report {
+        document,
+        command_line: &format!("mdtest{}", shown.iter().map(quoted).collect::<String>()),
+        started: &local_time(started),
+        finished: &local_time(SystemTime::now()),
+        all_tasks: plan.workers * cluster::size(),
+        task_counts: &plan.task_counts,
+        items_per_task: plan.work.tree.items(),
+        iterations: plan.iterations,
+        directories: plan.work.directories,
+        files: plan.work.files,
+        tables: match (flags.both_tables, flags.times) {
+            (true, _) => &[Quantity::Rate, Quantity::Time],
+            (_, true) => &[Quantity::Time],
+            _ => &[Quantity::Rate],
+        },
+        is_verbose: flags.verbose > 0 || flags.verbosity > 0,
+        lists_all_tasks: flags.print_all_procs,
+        has_task_columns: flags.task_columns,
+    };
+    report.text()
+}

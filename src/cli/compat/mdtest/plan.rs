@@ -1,0 +1,199 @@
+//! From mdtest's flags to a plan, with its refusals and warnings.
+
+use std::io::{ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::flags::Flags;
+use crate::jobs::compat::mdtest::MdtestPlan;
+use crate::measure::cluster;
+use crate::results::{ByteString, refuse};
+use crate::workloads::compat::mdtest::{FileOptions, Item, Mdtest, Steps, Tree};
+
+const MOST_DIRECTORIES: u64 = 1 << 30;
+const MOST_ITEMS: u64 = 1 << 40;
+const MOST_STATUS_BYTES: u64 = 4096;
+
+/// The plan, and what its user should know.
+pub fn plan(flags: &Flags) -> Result<(MdtestPlan, Vec<String>)> {
+    let task_counts = task_counts(flags)?;
+    let work = work(flags, task_counts[task_counts.len() - 1])?;
+    let mut plan =
+        MdtestPlan { work, task_counts, iterations: flags.iterations, workers: flags.workers };
+    if let Some((_, mistake)) = mistakes(flags, &plan).into_iter().find(|(is_made, _)| *is_made) {
+        refuse!("{mistake}");
+    }
+    refuse_long_paths(&plan.work)?;
+    let mut warnings = warnings(flags, &plan.work);
+    if let Some(path) = flags.status_file.as_ref().filter(|_| !plan.work.steps.create) {
+        match cluster::from_leader(|| Ok(load_status(path, &plan.work.tree)?))? {
+            Some(items) => plan.work.items = items,
+            None => warnings
+                .push(format!("-x {} does not exist, so -n counts.", ByteString::from(path))),
+        }
+    }
+    if let Some(warning) = warnings.first().filter(|_| flags.strict) {
+        refuse!("--warningAsErrors: {warning}");
+    }
+    Ok((plan, warnings))
+}
+
+fn work(flags: &Flags, tasks: u32) -> Result<Mdtest> {
+    let Flags { create, stat, read, rename, remove, .. } = *flags;
+    let steps = match create || stat || read || rename || remove {
+        true => Steps { create, stat, read, rename, remove },
+        false => Steps { create: true, stat: true, read: true, rename: true, remove: true },
+    };
+    let (tree, both) = (tree(flags)?, flags.only_files == flags.only_directories);
+    let random = cluster::from_leader(|| Ok(fastrand::u64(..)))?;
+    let shuffle_seed = flags.random_seed.filter(|seed| *seed > 0).map(|seed| seed as u64);
+    let bases = flags.directories.as_bytes().split(|byte| *byte == b'@');
+    let text = |given: &Option<_>| given.as_ref().map(ByteString::from);
+    Ok(Mdtest {
+        bases: bases.filter(|path| !path.is_empty()).map(ByteString::from_bytes).collect(),
+        iteration: flags.iterations,
+        tasks,
+        tree,
+        items: tree.items(),
+        steps,
+        directories: (both || flags.only_directories) && !flags.shared_files,
+        files: both || flags.only_files,
+        tree_per_task: flags.tree_per_task,
+        shared_files: flags.shared_files,
+        collective: flags.collective,
+        shift: flags.shift,
+        shuffle_seed: shuffle_seed.or(flags.shuffle.then_some(random)),
+        shuffle_by_task: flags.shuffle,
+        stonewall: (flags.stonewall > 0).then(|| Duration::from_secs(flags.stonewall)),
+        pause: Duration::from_secs(flags.pause),
+        times_the_switch: flags.times_the_switch && flags.tree_per_task,
+        sync_after_phase: flags.sync_after_phase,
+        before_phase: text(&flags.run_cmd_before_phase),
+        after_phase: text(&flags.run_cmd_after_phase),
+        trace_prefix: text(&flags.trace_prefix),
+        file: FileOptions {
+            write_bytes: flags.write_bytes,
+            read_bytes: flags.read_bytes,
+            seed: flags.data_seed.map_or(random, |seed| seed as u64),
+            mknod: flags.mknod,
+            fsync: flags.fsync,
+            verify_read: flags.verify_read,
+            verify_write: flags.verify_write,
+            direct: flags.direct,
+            locks: flags.locks,
+        },
+    })
+}
+
+fn tree(flags: &Flags) -> Result<Tree> {
+    let tree = Tree::new(flags.depth, flags.branching, flags.leaves_only);
+    let Some(mut tree) = tree.filter(|tree| tree.directories <= MOST_DIRECTORIES) else {
+        refuse!("-b and -z make a tree of over 2^30 directories; lower one");
+    };
+    (tree.per_directory, tree.loops) = match (flags.items, flags.items_per_directory) {
+        (all, 0) => (all / tree.filled, 1),
+        (all, each) => (each, (all / each).max(1)),
+    };
+    if tree.items() > MOST_ITEMS || tree.loops > 1 << 20 {
+        refuse!("-n and -I ask for over 2^40 items or 2^20 trees for each task; ask for fewer");
+    }
+    Ok(tree)
+}
+
+fn task_counts(flags: &Flags) -> Result<Vec<u32>> {
+    let all = flags.workers * cluster::size();
+    let Some(last) = flags.last.filter(|last| *last > 0) else { return Ok(vec![all]) };
+    let first = flags.first.unwrap_or(1);
+    if last > all.into() {
+        refuse!("-l {last} is more than the tasks there are ({all}); use --workers, or more ranks");
+    }
+    if !(1..=last).contains(&first) || flags.step == 0 {
+        refuse!("a sweep needs -f from 1 to -l, and -s of at least 1");
+    }
+    Ok((first as u32..=last as u32).step_by(flags.step as usize).collect())
+}
+
+#[rustfmt::skip]
+fn mistakes(flags: &Flags, plan: &MdtestPlan) -> Vec<(bool, String)> {
+    let Mdtest { steps, files, directories, collective, tree_per_task, shared_files, .. } = plan.work;
+    let (paths, walled) = (plan.work.bases.len(), flags.stonewall > 0);
+    let (all, each) = (flags.items, flags.items_per_directory);
+    let backend = flags.backend.as_deref().unwrap_or("POSIX");
+    let packets = flags.packet_type.as_deref().unwrap_or("t");
+    let reads = files && steps.read;
+    let named = [
+        (!backend.eq_ignore_ascii_case("POSIX"), format!("-a {backend} is not supported; use -a POSIX on a mount")),
+        (!packets.starts_with(['o', 'i', 't', 'r']), format!("--dataPacketType {packets} is not offset, incompressible, timestamp or random")),
+    ];
+    let plain = [
+        (flags.no_barriers != 0, "-B is not supported: without barriers, phases overlap and their rates mean nothing"),
+        (paths == 0, "-d is empty; name a directory"),
+        (flags.iterations == 0, "-i must be at least 1"),
+        (flags.depth > 0 && flags.branching == 0, "-b must be at least 1 when -z is above 0"),
+        (collective && shared_files, "-c does not go with -S; drop one"),
+        (collective && paths > 1, "-c does not go with several paths in -d; drop one"),
+        (collective && walled, "-c does not go with -W, as one task creates for all; drop one"),
+        (tree_per_task && shared_files, "-u does not go with -S; drop one"),
+        (!files && !directories, "-S has no directory test, so with -D nothing is left; drop one"),
+        (paths > 1 && !tree_per_task, "several paths in -d need -u"),
+        (paths > 1 && flags.shift > 0, "several paths in -d do not go with -N; drop one"),
+        (paths > plan.work.tasks as usize, "-d has more paths than there are tasks; use --workers, or more ranks"),
+        (all > 0 && each > 0 && tree_per_task, "under -u, give -n or -I but not both"),
+        (all > 0 && each > 0 && all % each != 0, "-n must be a multiple of -I"),
+        (flags.mknod && flags.write_bytes > 0, "-k makes empty files, so it does not go with -w"),
+        (walled && flags.branching > 1, "-W does not go with -b above 1; drop one"),
+        (walled && files && directories && flags.status_file.is_some(), "-x holds one count, so with -W it needs -F or -D"),
+        (flags.verify_read && !reads, "-X needs the phase that reads files; add -E"),
+        (flags.verify_read && flags.read_bytes == 0, "-X needs something to read; add -e"),
+        (flags.verify_read && !steps.create && flags.data_seed.is_none(), "-X needs the -G of the run that made the files"),
+        (reads && steps.create && flags.read_bytes > flags.write_bytes, "-e is more than -w writes; lower it"),
+        (plan.task_counts.len() > 1 && steps.create != steps.remove, "a sweep must remove each tree to make the next; give both -C and -r, or neither"),
+    ];
+    named.into_iter().chain(plain.map(|(is_made, mistake)| (is_made, mistake.into()))).collect()
+}
+
+#[rustfmt::skip]
+fn warnings(flags: &Flags, work: &Mdtest) -> Vec<String> {
+    let all = [
+        (work.files && work.steps.read && work.items > 0 && flags.read_bytes == 0, "-e is 0, so the read phase only opens and closes each file."),
+        (work.items == 0, "There are no items, so only the tree is timed: -n is below the number of directories to fill."),
+        ((flags.fsync || flags.verify_write) && flags.write_bytes == 0, "-y and --verify-write do nothing without -w."),
+        (flags.first.is_some() && flags.last.unwrap_or(0) == 0, "-f does nothing without -l."),
+    ];
+    all.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning.into()).collect()
+}
+
+fn refuse_long_paths(work: &Mdtest) -> Result<()> {
+    let mut paths = work.paths(work.tasks - 1);
+    let deepest = paths.directory(work.tree.loops, work.tree.directories - 1).as_os_str().len();
+    let item = format!("/{}{}.{}-XX", Item::File.stem(), work.tasks, work.tree.items());
+    if deepest + item.len() >= libc::PATH_MAX as usize {
+        refuse!("-z {} makes paths longer than the 4095 bytes that Linux takes", work.tree.depth);
+    }
+    Ok(())
+}
+
+fn load_status(path: &Path, tree: &Tree) -> Result<Option<u64>> {
+    let (name, mut bytes) = (ByteString::from(path), Vec::new());
+    match std::fs::File::open(path)
+        .and_then(|it| it.take(MOST_STATUS_BYTES).read_to_end(&mut bytes))
+    {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => refuse!("cannot read -x {name}: {error}"),
+        Ok(_) => {}
+    }
+    let Ok(items @ 1..) = encoding_rs::UTF_8.decode(&bytes).0.trim().parse::<u64>() else {
+        refuse!("-x {name} does not hold one whole number above 0; name the file that -C saved");
+    };
+    // Only in a chain of directories are the first items made also the first by number.
+    if items > tree.items() || (items < tree.items() && tree.branching > 1) {
+        refuse!(
+            "-x {name} counts {items} items, but the flags give {}; use those of the run that saved it",
+            tree.items()
+        );
+    }
+    Ok(Some(items))
+}
