@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, FallocateFlags, OFlags};
+use rustix::fs::{AtFlags, FallocateFlags, IFlags, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, Contents};
@@ -15,7 +15,7 @@ use crate::measure::{
 };
 use crate::results::units::{parse_positive_count, parse_size};
 use crate::results::{Listing, ListingCall, Params, Warning, refuse};
-use crate::scratch::{Needs, open_subdirectory};
+use crate::scratch::Needs;
 use crate::sys::extents;
 use crate::walk;
 
@@ -68,7 +68,7 @@ impl Workload for Readdir {
             .bytes
             .saturating_add(YARDSTICK_BYTES + spacers * 4096);
         // On tmpfs a hard link takes an inode too.
-        Needs { bytes, files: 3 * self.files + spacers + 4 }
+        Needs { bytes, files: 3 * self.files + spacers + 5 }
     }
 
     fn chills_metadata(&self) -> bool {
@@ -87,9 +87,10 @@ impl Workload for Readdir {
     }
 
     fn run(&self, worker: &mut Worker) -> Outcome<()> {
+        worker.together(|| make_home(worker))?;
         let wanted = worker.allowed(self.files);
-        let fragmented = self.build(worker, "fragmented", wanted, self.file_size)?;
-        let contiguous = self.build(worker, "contiguous", fragmented.files, 0)?;
+        let fragmented = self.build(worker, "home/fragmented", wanted, self.file_size)?;
+        let contiguous = self.build(worker, "home/contiguous", fragmented.files, 0)?;
         let mut can_go_cold = true;
         for directory in [&fragmented, &contiguous] {
             can_go_cold = can_go_cold && directory.cold("cold", Built::list)?;
@@ -126,14 +127,20 @@ impl Readdir {
                     // Delayed allocation would place all the data after the directory is built.
                     let _ = rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, size);
                     if index % FILES_PER_SPACER == FILES_PER_SPACER - 1 {
-                        files::make_directory(worker.open(".")?, format!("spacer-{index}"))?;
+                        files::make_directory(worker.open(".")?, format!("home/spacer-{index}"))?;
                     }
                 }
                 let bytes = contents.write(&file, index)?;
                 files::close(file).map(|()| bytes)
             })
         })?;
-        Ok(Built { options: self, worker, name, shown_as: name, files: made[0] })
+        Ok(Built {
+            options: self,
+            worker,
+            name,
+            shown_as: name.trim_start_matches("home/"),
+            files: made[0],
+        })
     }
 }
 
@@ -179,8 +186,8 @@ impl<'a> Built<'a> {
             listing.calls.reserve((self.files / 8 + 8) as usize);
             // The lookup is not the listing's cost, but the open is: XFS starts reading there.
             rustix::fs::statat(&area, self.name, AtFlags::empty()).during("stat")?;
-            let directory = meter
-                .step(|| open_subdirectory(area.as_fd(), self.name).during("open directory"))?;
+            let directory =
+                meter.step(|| walk::open_for_listing(&area, self.name).during("open directory"))?;
             lister(self, &directory, meter, &mut listing)?;
             listing.directory_bytes = rustix::fs::fstat(&directory).during("fstat")?.st_size as u64;
             listing.extents = extents::count(directory.as_fd()).during("FIEMAP")?;
@@ -232,7 +239,7 @@ impl<'a> Built<'a> {
 
     /// The same files, hard-linked into a fresh directory with nothing written in between.
     fn rebuild(&self) -> Outcome<()> {
-        let (worker, mut rebuilt) = (self.worker, Built { name: "rebuilt", ..*self });
+        let (worker, mut rebuilt) = (self.worker, Built { name: "home/rebuilt", ..*self });
         let linked = worker.together(|| {
             files::make_directory(worker.open(".")?, rebuilt.name)?;
             let (old, new) = (worker.open(self.name)?, worker.open(rebuilt.name)?);
@@ -250,6 +257,15 @@ impl<'a> Built<'a> {
         }
         Ok(())
     }
+}
+
+/// ext4 puts the children of a "top" directory in a little-used part of the disk. There the free
+/// space is in one piece, and no block is still cached from an earlier use.
+fn make_home(worker: &Worker) -> Outcome<()> {
+    let area = worker.open(".")?;
+    let _ = rustix::fs::ioctl_getflags(&area)
+        .and_then(|flags| rustix::fs::ioctl_setflags(&area, flags | IFlags::TOPDIR));
+    files::make_directory(area, "home")
 }
 
 fn go_on(condition: bool) -> ControlFlow<()> {
