@@ -55,7 +55,16 @@ def lab(results: Path) -> None:
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         for index, latency in itertools.product(range(RUNS), saved):
             path = results / f"lab-{latency}-{index}.json"
-            bench: Words = [FSWHY, "bench", "meta", "{}", "--files", "5,10,20", "--duration", "20ms"]
+            bench: Words = [
+                FSWHY,
+                "bench",
+                "meta",
+                "{}",
+                "--files",
+                "5,10,20",
+                "--duration",
+                "20ms",
+            ]
             run([*slow_view(directory, latency), *bench, "--quiet", "--json", path])
             saved[latency].append(path)
     false_alarms = alarms(itertools.permutations(saved["1ms"], 2))

@@ -17,7 +17,8 @@ fn result(seconds: &[f64]) -> Value {
         })
     };
     json!({
-        "format": 1, "status": "complete", "run": {"version": "0.1.0"}, "hosts": [{"kernel": "6.1"}],
+        "format": 1, "status": "complete", "run": {"version": "0.1.0"},
+        "hosts": [{"kernel": "6.1"}],
         "measurements": [measurement("create", &[1.99, 2.0, 2.01]), measurement("stat", seconds)],
     })
 }
@@ -107,7 +108,7 @@ fn a_killed_run_gives_no_speed_up() {
 fn unlike_sides_are_warned_of() {
     let changes = [
         ("/hosts/0/kernel", json!("6.9"), "kernel 6.1 against 6.9"),
-        ("/measurements/1/cache", json!("cold"), "meta stat warm against cold"),
+        ("/measurements/1/cache", json!("cold"), "meta stat (warm against cold)"),
         ("/measurements/1/params/files", json!(700), "files 1000 against 700"),
     ];
     for (pointer, value, warning) in changes {

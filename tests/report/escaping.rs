@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{each_leaf, one_a_line, report, saved};
 
-pub const HOSTILE: &str = "=1+1 </title></style><script>document.title='ran'</script><img src=x> [a](b) |\n# \x1b[2J\u{202e}";
+const HOSTILE: &str = "=1+1 </title></style><script>document.title='ran'</script>\
+    <img src=x> [a](b) |\n# \x1b[2J\u{202e}";
 
 /// The saved results, with every string that is free text replaced.
 pub fn hostile_results() -> String {

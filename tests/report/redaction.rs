@@ -61,7 +61,8 @@ fn no_command_leaks_a_path_or_the_host() {
 #[test]
 fn servers_and_addresses_go_from_options_and_sentences() {
     let mut document = saved().swap_remove(0);
-    let options = "rw,vers=4.2,rsize=65536,proto=tcp,addr=10.9.8.7,clientaddr=fd00::17,username=jdoe,lowerdir=/img/base";
+    let options = "rw,vers=4.2,rsize=65536,proto=tcp,addr=10.9.8.7,\
+        clientaddr=fd00::17,username=jdoe,lowerdir=/img/base";
     document["targets"][0]["mount_options"] = json!(options);
     document["targets"][0]["device"] = json!("filer9.corp.example:/vol/legal");
     document["status"] = json!("failed");

@@ -71,7 +71,7 @@ pub fn about_measurements(matches: &[Match], comparison: &Comparison) -> Vec<War
     let both = || matches.iter().filter_map(|m| Some((*m.old.first()?, *m.new.first()?)));
     let reached = both().filter_map(|(old, new)| unlike_params(old, new));
     let caches = both().filter(|(old, new)| old.cache != new.cache).map(|(old, new)| {
-        format!("{} {} against {}", name(old), old.cache.word(), new.cache.word())
+        format!("{} ({} against {})", name(old), old.cache.word(), new.cache.word())
     });
     let flushes = both().filter(|(old, new)| {
         old.includes_flush.zip(new.includes_flush).is_some_and(|(old, new)| old != new)
@@ -110,7 +110,7 @@ fn unlike_params(old: &Measurement, new: &Measurement) -> Option<String> {
     let words: Vec<_> = unlike
         .map(|name| format!("{name} {} against {}", value(old, name), value(new, name)))
         .collect();
-    (!words.is_empty()).then(|| format!("{} {}", name(old), words.join(", ")))
+    (!words.is_empty()).then(|| format!("{} ({})", name(old), words.join(", ")))
 }
 
 fn name(measurement: &Measurement) -> String {

@@ -52,22 +52,26 @@ pub(crate) fn compare(old: &Side, new: &Side, fail_over: f64) -> Document {
 
 /// Compares two targets of one run, whose samples were taken in turns and pair up by index.
 ///
-/// The warnings belong in the document, beside the comparison.
+/// What only one of them can do, as a cold read on tmpfs, is left out: the run lists it as
+/// skipped. The warnings belong in the document, beside the comparison.
 pub(crate) fn compare_paired<'a>(
     old: impl IntoIterator<Item = &'a Measurement>,
     new: impl IntoIterator<Item = &'a Measurement>,
     fail_over: f64,
 ) -> (Comparison, Vec<Warning>) {
     let alone = |measurement| (None, measurement);
-    let matches = match_up(old.into_iter().map(alone), new.into_iter().map(alone));
+    let mut matches = match_up(old.into_iter().map(alone), new.into_iter().map(alone));
     let name = |first: Option<&&Measurement>| {
         let target = first.map(|measurement| measurement.target.clone()).unwrap_or_default();
         target.label.map_or(target.path, ByteString::from)
     };
     let estimate = |found: &Match| Estimate::of_pairs(found.old.first()?, found.new.first()?);
+    let old = name(matches.iter().find_map(|found| found.old.first()));
+    let new = name(matches.iter().find_map(|found| found.new.first()));
+    matches.retain(|found| !found.old.is_empty() && !found.new.is_empty());
     let comparison = Comparison {
-        old: name(matches.iter().find_map(|found| found.old.first())),
-        new: name(matches.iter().find_map(|found| found.new.first())),
+        old,
+        new,
         paired: true,
         confidence: CONFIDENCE,
         fail_over,

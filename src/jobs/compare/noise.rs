@@ -16,6 +16,8 @@ pub const CONFIDENCE: f64 = 0.95;
 const LEAST_DRIFT: f64 = 0.05;
 /// Scatter past this is taken for real differences, as between two kinds of filesystem.
 const MOST_DRIFT: f64 = 0.25;
+/// A processor's speed is allowed to explain up to 50% more time, and no more.
+const MOST_PROCESSOR_MARGIN: f64 = 0.4;
 /// Taking turns cancels drift in time, but not the luck of where each side's files landed.
 const PAIRED_DRIFT: f64 = 0.02;
 /// Fewer measurements than this say nothing about one another's noise.
@@ -114,7 +116,7 @@ pub fn processor_margin(old: &[Document], new: &[Document]) -> f64 {
     let ratio = clock(&old).zip(clock(&new)).map(|(old, new)| new / old);
     ratio
         .filter(|ratio| is_one_machine && is_rate(*ratio))
-        .map_or(0.0, |ratio| 2.0 * ratio.ln().abs())
+        .map_or(0.0, |ratio| (2.0 * ratio.ln().abs()).min(MOST_PROCESSOR_MARGIN))
 }
 
 /// What the measurements of one kind say about the noise of each.

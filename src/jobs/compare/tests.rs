@@ -90,6 +90,13 @@ fn taking_turns_meets_both_targets() {
 }
 
 #[test]
+fn a_phase_that_one_directory_lacks_does_not_fail_a_pair() {
+    let all = QUIET.run(0, &mut fastrand::Rng::with_seed(1));
+    assert!(in_turns([all.clone(), all[1..].to_vec()]).is_complete());
+    assert!(!in_turns([all, Vec::new()]).is_complete());
+}
+
+#[test]
 fn pairing_cancels_a_trend_that_both_sides_share() {
     let side = |factor: f64| {
         let mut measurement = Measurement::new("w", "p", Params::new(), Target::default());

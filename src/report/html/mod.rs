@@ -47,7 +47,11 @@ pub fn render(documents: &[Document]) -> String {
                     p.kicker { "fswhy filesystem report" }
                     h1 { (title) }
                     @if let [only] = documents { (byline(only)) }
-                    nav { @for section in &sections { a href={ "#" (anchor(section)) } { (section.title) } } }
+                    nav {
+                        @for section in &sections {
+                            a href={ "#" (anchor(section)) } { (section.title) }
+                        }
+                    }
                 }
                 main {
                     @for section in &sections {
@@ -137,19 +141,28 @@ fn blocks(blocks: &[Block]) -> Vec<Markup> {
 
 fn table(table: &Table) -> Markup {
     /// A cell longer than this may wrap; shorter ones keep a table's rows on one line.
-    const LONG: usize = 32;
+    const LONG: usize = 24;
     let is_figure = |column: usize| table.columns[column].1 == Align::Right;
+    let mut order: Vec<usize> = (0..table.columns.len()).collect();
+    // A terminal has the names last. On a phone that would put them out of sight.
+    if order.last().is_some_and(|last| is_figure(0) && !is_figure(*last)) {
+        order.rotate_right(1);
+    }
     html! {
         div.scroll tabindex="0" {
             table {
                 thead { tr {
-                    @for (column, (title, _)) in table.columns.iter().enumerate() {
-                        th.figure[is_figure(column)] scope="col" { (printable(title.trim())) }
+                    @for &column in &order {
+                        th.figure[is_figure(column)] scope="col" {
+                            (printable(table.columns[column].0.trim()))
+                        }
                     }
                 } }
                 tbody { @for row in &table.rows { tr {
-                    @for (column, cell) in row.iter().enumerate() {
-                        td.figure[is_figure(column)].long[cell.len() > LONG] { (printable(cell)) }
+                    @for &column in &order {
+                        td.figure[is_figure(column)].long[row[column].len() > LONG] {
+                            (printable(&row[column]))
+                        }
                     }
                 } } }
             }

@@ -138,7 +138,7 @@ pub fn outcome(text: &str) -> Option<(&str, Outcome<'_>)> {
     })
 }
 
-/// The arguments so far, if `text` ends by saying that the rest will come on a later line, or never.
+/// The arguments so far, if `text` ends by saying that the rest will come later, or never.
 pub fn interrupted(text: &str) -> Option<&str> {
     let (arguments, _) = text.strip_suffix(" ...>")?.rsplit_once('<')?;
     Some(arguments.strip_suffix(' ').unwrap_or(arguments))

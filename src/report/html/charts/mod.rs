@@ -57,10 +57,15 @@ pub fn sections(documents: &[Document], subjects: &[Subject]) -> Vec<Section> {
 
 /// `None` without charts.
 pub fn gallery(charts: Vec<Markup>) -> Option<Markup> {
-    (!charts.is_empty()).then(|| html! {
-        div.gallery { @for chart in charts.iter().take(MOST_CHARTS) { (chart) } }
-        @if charts.len() > MOST_CHARTS {
-            p.guide { "These are the first " (MOST_CHARTS) " of " (charts.len()) " charts. The tables hold every figure." }
+    (!charts.is_empty()).then(|| {
+        html! {
+            div.gallery { @for chart in charts.iter().take(MOST_CHARTS) { (chart) } }
+            @if charts.len() > MOST_CHARTS {
+                p.guide {
+                    "These are the first " (MOST_CHARTS) " of " (charts.len()) " charts. "
+                    "The tables hold every figure."
+                }
+            }
         }
     })
 }

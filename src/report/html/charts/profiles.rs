@@ -5,8 +5,10 @@ use maud::Markup;
 use crate::report::html::svg::{Axis, Row, Rows, Unit, flame};
 use crate::results::{CallClass, Document, MountTime, Profile, Syscall, units};
 
-pub const CALLS_GUIDE: &str = "Time in calls, summed over threads. Waiting for other processes is set apart, so that it cannot hide the filesystem's share.";
-pub const FLAME_GUIDE: &str = "Where the processor was. Each function stands above those it called; point at one for its name and share.";
+pub const CALLS_GUIDE: &str = "Time in calls, summed over threads. Waiting for other processes \
+    is set apart, so that it cannot hide the filesystem's share.";
+pub const FLAME_GUIDE: &str = "Where the processor was. Each function stands above those it \
+    called; point at one for its name and share.";
 
 const MOST_ROWS: usize = 12;
 const SECONDS: Axis = Axis::linear("total time", Unit::Seconds);

@@ -9,7 +9,8 @@ use crate::results::{Cache, Change, Difference, Document, Measurement};
 
 pub const GUIDE: &str =
     "Further right is faster. The large dot is the figure reported, and the rings are its repeats.";
-pub const COMPARISON_GUIDE: &str = "Right of the dashed line, the new side is faster. A difference is real only if its whole interval is on one side.";
+pub const COMPARISON_GUIDE: &str = "Right of the dashed line, the new side is faster. A \
+    difference is real only if its whole interval is on one side.";
 
 const ROWS_IN_A_CHART: usize = 14;
 

@@ -9,9 +9,13 @@ use crate::report::html::svg::{Axis, Lines, Point, Series, Unit};
 use crate::report::sections::comparison::names::{Subject, distinct, grouped, planned};
 use crate::results::{Measurement, Params, WorkerFigures};
 
-pub const SIZE_GUIDE: &str = "A flat line is healthy. One that rises means that each operation costs more in a larger directory. Upright strokes span the repeats.";
-pub const WORKERS_GUIDE: &str = "The total rate, as a multiple of that with the fewest workers. If private directories gain and a shared one does not, its lock is the limit; if none gain, the processors or the server are.";
-pub const EACH_WORKER_GUIDE: &str = "Each worker's own rate in the median repeat. A dip is a straggler, and the whole phase waits for it.";
+pub const SIZE_GUIDE: &str = "A flat line is healthy. One that rises means that each operation \
+    costs more in a larger directory. Upright strokes span the repeats.";
+pub const WORKERS_GUIDE: &str = "The total rate, as a multiple of that with the fewest \
+    workers. If private directories gain and a shared one does not, its lock is the limit; if none \
+    gain, the processors or the server are.";
+pub const EACH_WORKER_GUIDE: &str = "Each worker's own rate in the median repeat. A dip is a \
+    straggler, and the whole phase waits for it.";
 
 /// Measurements that differ in one parameter alone.
 pub struct Sweep<'a> {

@@ -6,11 +6,15 @@ use super::plot;
 use super::scaling::largest;
 use crate::report::html::svg::{Axis, MOST_SERIES, Point, Unit};
 use crate::report::sections::comparison::names::{self, Subject, distinct, grouped};
-use crate::results::{Document, Histogram, Listing, ListingCall, Measurement, Sample, units};
+use crate::results::{Document, Histogram, ListingCall, Measurement, Sample, units};
 
-pub const LISTING_GUIDE: &str = "The time of each getdents64 call, in order. The gap between a cold line and a warm one is the wait for storage.";
-pub const LATENCY_GUIDE: &str = "The time that so many of the operations stayed within, in the median repeat. The tail is stretched, up to 99.99%. Of a sweep, the largest size or team is shown.";
-pub const THROUGHPUT_GUIDE: &str = "A step down means that a cache or a burst allowance ran out. A low stretch at the end of a write is its flush.";
+pub const LISTING_GUIDE: &str = "The time of each getdents64 call, in order. The gap between a \
+    cold line and a warm one is the wait for storage.";
+pub const LATENCY_GUIDE: &str = "The time that so many of the operations stayed within, in the \
+    median repeat. The tail is stretched, up to 99.99%. Of a sweep, the largest size or team is \
+    shown.";
+pub const THROUGHPUT_GUIDE: &str = "A step down means that a cache or a burst allowance ran \
+    out. A low stretch at the end of a write is its flush.";
 
 const LISTING_AXES: (Axis, Axis) = (
     Axis::linear("call number", Unit::Count),
@@ -32,16 +36,16 @@ pub fn listings(subject: &Subject, lead: &str) -> Vec<Markup> {
         .iter()
         .filter_map(|m| Some((*m, m.median_sample()?.listing.as_ref()?)));
     let by_directory = grouped(listed, |(m, _)| (m.word("directory"), m.count("files")));
-    let chart =
-        |((kind, files), listed): ((Option<&str>, Option<u64>), Vec<(&Measurement, &Listing)>)| {
-            let files =
-                files.map(|files| format!(", {} files", units::count(files))).unwrap_or_default();
-            let title = format!("{lead}{} directory{files}", kind.unwrap_or("the"));
-            let names = distinct(listed.iter().map(|(m, _)| (with_cache(m), &m.params)));
-            let points = listed.iter().map(|(_, listing)| call_points(&listing.calls));
-            plot(&title, LISTING_AXES, names.into_iter().zip(points).collect())
-        };
-    by_directory.into_iter().flat_map(chart).collect()
+    let mut charts = Vec::new();
+    for ((kind, files), listed) in by_directory {
+        let files = files.map(|files| format!(", {} files", units::count(files)));
+        let title =
+            format!("{lead}{} directory{}", kind.unwrap_or("the"), files.unwrap_or_default());
+        let names = distinct(listed.iter().map(|(m, _)| (with_cache(m), &m.params)));
+        let points = listed.iter().map(|(_, listing)| call_points(&listing.calls));
+        charts.extend(plot(&title, LISTING_AXES, names.into_iter().zip(points).collect()));
+    }
+    charts
 }
 
 /// A phase is named for what was meant. Where caches were not shown to be so, that is said.
@@ -146,7 +150,8 @@ pub fn throughput(subject: &Subject, lead: &str) -> Vec<Markup> {
 /// Level stretches, so the area under the line is the work done. Slices are joined until each
 /// stretch holds several operations; with one or two, the line would show only their rounding.
 fn steps(sample: &Sample, in_bytes: bool) -> Vec<Point> {
-    let stretches = (sample.ops / 8).clamp(FEWEST_SLICES as u64, 40) as usize;
+    let timed = sample.batches.as_ref().map_or(sample.ops, |batches| batches.histogram.count());
+    let stretches = (timed / 8).clamp(FEWEST_SLICES as u64, 40) as usize;
     let mut from = 0.0;
     let mut points = Vec::new();
     for slices in sample.timeline.chunks(sample.timeline.len().div_ceil(stretches).max(1)) {

@@ -32,9 +32,13 @@ pub fn draw(title: &str, stacks: &[Stack]) -> Option<Markup> {
         figure.wide {
             figcaption { (printable(title)) }
             div.scroll tabindex="0" {
-                svg viewBox={ "0 0 " (WIDTH) " " (height + ROW) } role="img" aria-label=(printable(title)) {
+                svg viewBox={ "0 0 " (WIDTH) " " (height + ROW) }
+                    role="img" aria-label=(printable(title)) {
                     @for frame in &frames { (rectangle(frame, total)) }
-                    text x="0" y=(height + 13.0) { "width: share of " (units::count(total as u64)) " samples; downward: call depth" }
+                    text x="0" y=(height + 13.0) {
+                        "width: share of " (units::count(total as u64)) " samples; "
+                        "downward: call depth"
+                    }
                 }
             }
         }
@@ -76,7 +80,9 @@ fn rectangle(frame: &Frame, total: f64) -> Markup {
         g class={ "frame " (colour) } {
             title { (printable(frame.name)) ": " (units::percent(frame.samples / total)) }
             rect x=(x) y=(y) width=(width) height=(ROW) {}
-            @if columns >= 3 { text x=(x) y=(y) dx="3" dy="12" { (shortened(frame.name, columns)) } }
+            @if columns >= 3 {
+                text x=(x) y=(y) dx="3" dy="12" { (shortened(frame.name, columns)) }
+            }
         }
     }
 }

@@ -70,11 +70,15 @@ impl Lines {
             text x="4" y="12" { (self.y.title()) }
             @for &tick in &y.ticks {
                 line.grid x1=(LEFT) x2=(RIGHT) y1=(y.place(tick)) y2=(y.place(tick)) {}
-                text x=(LEFT - 5.0) y=(y.place(tick)) dy="4" text-anchor="end" { (self.y.unit.short(tick)) }
+                text x=(LEFT - 5.0) y=(y.place(tick)) dy="4" text-anchor="end" {
+                    (self.y.unit.short(tick))
+                }
             }
             @for &tick in &x.ticks {
                 line.grid x1=(x.place(tick)) x2=(x.place(tick)) y1=(TOP) y2=(BOTTOM) {}
-                text x=(x.place(tick)) y=(BOTTOM + 15.0) text-anchor="middle" { (self.x.unit.short(tick)) }
+                text x=(x.place(tick)) y=(BOTTOM + 15.0) text-anchor="middle" {
+                    (self.x.unit.short(tick))
+                }
             }
             text x=(LEFT.midpoint(RIGHT)) y=(HEIGHT - 5.0) text-anchor="middle" { (self.x.title()) }
         }
@@ -92,10 +96,14 @@ impl Lines {
                 polyline.line points=(corners.join(" ")) { title { (printable(&series.name)) } }
                 @for point in series.points.iter().filter(|_| dotted) {
                     @if let Some((low, high)) = point.range {
-                        line.range x1=(x.place(point.x)) x2=(x.place(point.x)) y1=(y.place(low)) y2=(y.place(high)) {}
+                        line.range x1=(x.place(point.x)) x2=(x.place(point.x))
+                            y1=(y.place(low)) y2=(y.place(high)) {}
                     }
                     circle.dot cx=(x.place(point.x)) cy=(y.place(point.y)) r="2.8" {
-                        title { (printable(&series.name)) " at " (self.x.unit.short(point.x)) ": " (self.y.unit.words(point.y)) }
+                        title {
+                            (printable(&series.name)) " at " (self.x.unit.short(point.x))
+                            ": " (self.y.unit.words(point.y))
+                        }
                     }
                 }
             }

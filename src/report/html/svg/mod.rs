@@ -27,9 +27,13 @@ fn figure(title: &str, height: f64, legend: &[(&str, &str)], drawing: Markup) ->
     html! {
         figure {
             figcaption { (printable(title)) }
-            svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(printable(title)) { (drawing) }
+            svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(printable(title)) {
+                (drawing)
+            }
             @if !legend.is_empty() {
-                ul.legend { @for (style, name) in legend { li class=(style) { (printable(name)) } } }
+                ul.legend {
+                    @for (style, name) in legend { li class=(style) { (printable(name)) } }
+                }
             }
         }
     }

@@ -52,14 +52,21 @@ impl Rows {
         };
         let drawing = html! {
             @for (index, row) in self.rows.iter().enumerate() {
-                g class=(row.style) transform={ "translate(0 " (ROW * index as f64) ")" } { (self.row(row, &scale)) }
+                g class=(row.style) transform={ "translate(0 " (ROW * index as f64) ")" } {
+                    (self.row(row, &scale))
+                }
             }
             line.grid x1=(LEFT) x2=(RIGHT) y1=(bottom) y2=(bottom) {}
             @for &tick in &scale.ticks {
-                line.grid x1=(scale.place(tick)) x2=(scale.place(tick)) y1=(bottom) y2=(bottom + 4.0) {}
-                text x=(scale.place(tick)) y=(bottom + 16.0) text-anchor=(anchor(tick)) { (self.axis.unit.short(tick)) }
+                line.grid x1=(scale.place(tick)) x2=(scale.place(tick))
+                    y1=(bottom) y2=(bottom + 4.0) {}
+                text x=(scale.place(tick)) y=(bottom + 16.0) text-anchor=(anchor(tick)) {
+                    (self.axis.unit.short(tick))
+                }
             }
-            text x=(WIDTH / 2.0) y=(bottom + FOOT - 4.0) text-anchor="middle" { (self.axis.title()) }
+            text x=(WIDTH / 2.0) y=(bottom + FOOT - 4.0) text-anchor="middle" {
+                (self.axis.title())
+            }
         };
         Some(figure(&self.title, bottom + FOOT, &self.legend, drawing))
     }
@@ -79,12 +86,15 @@ impl Rows {
                 line.grid x1=(LEFT) x2=(RIGHT) y1=(MIDDLE) y2=(MIDDLE) {}
                 circle.dot cx=(scale.place(row.value)) cy=(MIDDLE) r="4.5" {}
             } @else {
-                rect.bar x=(LEFT) y=(MIDDLE - 5.0) width=(super::pixel(scale.place(row.value) - LEFT).max(1.0)) height="10" rx="1" {}
+                rect.bar x=(LEFT) y=(MIDDLE - 5.0)
+                    width=(super::pixel(scale.place(row.value) - LEFT).max(1.0)) height="10" rx="1" {}
             }
             @if let Some((low, high)) = row.range {
                 line.range x1=(scale.place(low)) x2=(scale.place(high)) y1=(MIDDLE) y2=(MIDDLE) {}
             }
-            @for &repeat in &row.repeats { circle.repeat cx=(scale.place(repeat)) cy=(MIDDLE) r="2" {} }
+            @for &repeat in &row.repeats {
+                circle.repeat cx=(scale.place(repeat)) cy=(MIDDLE) r="2" {}
+            }
         }
     }
 }

@@ -73,7 +73,8 @@ fn method(comparison: &Comparison) -> String {
         "They allow for drift between runs."
     };
     format!(
-        "Speed is the new rate over the old. The intervals hold together with {} confidence. {noise}",
+        "Speed is the new rate over the old. \
+         The intervals hold together with {} confidence. {noise}",
         units::percent(comparison.confidence)
     )
 }
