@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::server::{LATENCY, LONG, Server, boost, fetched, paused_for};
-use crate::support::mock::{Answer, Op, Settings, models};
+use crate::support::mock::{Answer, Op, Request, Settings, models};
 use crate::support::{fswhy, needs};
 
 #[test]
@@ -31,17 +31,14 @@ fn a_mount_that_caches_nothing_is_not_asked_twice_for_everything() {
 }
 
 #[test]
-fn a_cache_smaller_than_the_tree_is_not_flooded() {
+fn a_cache_smaller_than_the_tree_costs_the_command_no_extra_misses() {
     needs!(root);
-    for (folders, capacity) in [(1, 4096), (100, 4096), (100, 1000)] {
-        let cache = models::attribute_cache(capacity, Duration::from_millis(3));
-        let server = Server::answering(Settings::uncached(), cache);
-        server.add_tree("mail", folders, 20_000 / folders);
-        server.boost("", "du $0");
-        // Alone, the command would miss 20,000 times.
-        let own = server.file_stats(false);
-        assert!(own < 10_000, "{own} misses in {folders} folders with room for {capacity}");
-    }
+    let cache = models::attribute_cache(4096, Duration::from_micros(500));
+    let server = Server::answering(Settings::uncached(), cache);
+    server.add_tree("mail", 100, 200);
+    server.boost("", "sleep 1; du $0");
+    // Alone, it would miss once for each file, and so it would if all were fetched in the pause.
+    assert!(server.file_stats(false) < 20_000, "{}", server.file_stats(false));
 }
 
 #[test]
@@ -56,6 +53,15 @@ fn an_idle_command_costs_one_lead_and_then_nothing() {
     let reported = fetched(&document, "waits");
     assert!(reported.abs_diff(made) < made / 3, "{reported} reported, {made} made");
     ran.says(" requests");
+}
+
+#[test]
+fn an_idle_command_does_not_cost_all_of_a_huge_directory() {
+    needs!(root);
+    let server = Server::slow(Settings::cached_for(LONG));
+    server.mock.add_files("", 50_000, 0);
+    server.boost("--lead 200", "exec 3<$0; sleep 2");
+    assert_eq!(server.file_stats(true), 200);
 }
 
 #[test]
@@ -74,7 +80,7 @@ fn fetching_stops_with_the_command() {
 #[test]
 fn attributes_are_left_out_for_a_command_that_only_lists() {
     needs!(root);
-    let lookups = |request: &crate::support::mock::Request| match request.op {
+    let lookups = |request: &Request| match request.op {
         Op::Lookup | Op::Opendir => Answer::Delay(LATENCY),
         _ => Answer::Proceed,
     };

@@ -90,6 +90,7 @@ fn a_command_that_starts_deep_down_is_found() {
     let server = Server::slow(Settings::cached_for(LONG));
     server.add_tree("decoy", FOLDERS, FILES_EACH);
     server.mock.add_files("z/y/x/w", FILES, 0);
+    // Also a directory of several leads.
     server.boost(SHORT_LEAD, "d=z/y/x/w; du $0/$d");
     assert_mostly_spared(&server, FILES);
 }

@@ -2,6 +2,7 @@
 //! touches the files that they have open.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
@@ -15,6 +16,10 @@ const MOST_DESCRIPTORS: usize = 256;
 pub struct Glimpse {
     /// Some thread is asleep in a `stat` call.
     pub waits_for_stat: bool,
+    /// How often those threads have slept so far.
+    pub sleeps: u64,
+    /// We may not see which call a thread is in.
+    pub is_blind: bool,
     processes: Vec<PathBuf>,
 }
 
@@ -24,6 +29,8 @@ pub struct Held {
     pub path: PathBuf,
     /// If not, it may be a directory all the same.
     pub opened_as_directory: bool,
+    /// It is only a working directory.
+    pub is_working: bool,
 }
 
 impl Glimpse {
@@ -36,7 +43,16 @@ impl Glimpse {
             for thread in entries(&process.join("task")).take(threads_left) {
                 threads_left -= 1;
                 let read = |name| fs::read_to_string(thread.join(name)).unwrap_or_default();
-                glimpse.waits_for_stat |= is_stat(&read("syscall"));
+                match fs::read_to_string(thread.join("syscall")) {
+                    Ok(syscall) if is_stat(&syscall) => {
+                        glimpse.waits_for_stat = true;
+                        let sleeps = field(&read("status"), "voluntary_ctxt_switches:", 10);
+                        glimpse.sleeps += sleeps.unwrap_or(0);
+                    }
+                    Ok(_) => {}
+                    // A thread that has just ended also refuses, but has no working directory.
+                    Err(_) => glimpse.is_blind |= !is_gone(&thread),
+                }
                 unseen.extend(read("children").split_whitespace().map(String::from));
             }
             glimpse.processes.push(process);
@@ -50,12 +66,16 @@ impl Glimpse {
         let mut held = Vec::new();
         for process in &self.processes {
             let working = under(&process.join("cwd"));
-            held.extend(working.map(|path| Held { path, opened_as_directory: true }));
+            held.extend(working.map(|path| Held {
+                path,
+                opened_as_directory: true,
+                is_working: true,
+            }));
             for link in entries(&process.join("fd")).take(MOST_DESCRIPTORS) {
                 let (Some(path), Some(number)) = (under(&link), link.file_name()) else { continue };
                 let info = fs::read_to_string(process.join("fdinfo").join(number));
                 let opened_as_directory = info.is_ok_and(|info| has_directory_flag(&info));
-                held.push(Held { path, opened_as_directory });
+                held.push(Held { path, opened_as_directory, is_working: false });
             }
         }
         held
@@ -74,8 +94,14 @@ fn is_stat(syscall: &str) -> bool {
     })
 }
 
+fn is_gone(thread: &Path) -> bool {
+    fs::read_link(thread.join("cwd")).is_err_and(|error| error.kind() == ErrorKind::NotFound)
+}
+
 fn has_directory_flag(fdinfo: &str) -> bool {
-    let flags = fdinfo.lines().find_map(|line| line.strip_prefix("flags:"));
-    let flags = flags.and_then(|octal| u32::from_str_radix(octal.trim(), 8).ok());
-    flags.is_some_and(|flags| flags & OFlags::DIRECTORY.bits() != 0)
+    field(fdinfo, "flags:", 8).is_some_and(|flags| flags & u64::from(OFlags::DIRECTORY.bits()) != 0)
+}
+
+fn field(text: &str, name: &str, radix: u32) -> Option<u64> {
+    u64::from_str_radix(text.lines().find_map(|line| line.strip_prefix(name))?.trim(), radix).ok()
 }

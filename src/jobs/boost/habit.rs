@@ -97,6 +97,11 @@ impl Habit {
         Self { program, directories, agreement }
     }
 
+    /// Whether the order of its entries is more than a default.
+    pub fn is_known(&self) -> bool {
+        self.program != Program::Unknown
+    }
+
     /// The order in which it enters subdirectories.
     pub fn directories(&self) -> Order {
         self.directories

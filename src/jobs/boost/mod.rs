@@ -48,7 +48,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub const USUAL: Self = Self { jobs: 256, lead: 4096, data: None };
+    pub const USUAL: Self = Self { jobs: 256, lead: 3000, data: None };
     pub const SMALL_FILE_BYTES: u64 = 256 * 1024;
 }
 

@@ -127,7 +127,7 @@ impl Pool {
         held.retain(|held| self.root.holds(&held.path));
         let mut state = self.lock();
         state.schedule.read_events();
-        state.schedule.glimpsed(glimpse.waits_for_stat, &held);
+        state.schedule.glimpsed(&glimpse, &held);
     }
 
     /// Finds threads for the tasks that may start, and unlocks. A worker keeps one for itself.

@@ -95,6 +95,6 @@ impl Task {
 }
 
 /// A cache may lie beyond a short wait, as in a FUSE server.
-fn is_miss(cost: Cost, latency: Duration) -> bool {
+pub fn is_miss(cost: Cost, latency: Duration) -> bool {
     cost.waits > 0 && cost.elapsed >= latency / 2
 }

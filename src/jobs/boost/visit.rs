@@ -18,7 +18,9 @@ const FEWEST_FOR_READ_AHEAD: usize = 200;
 
 /// What the schedule allows a visit at this moment.
 pub struct Allowance<'a> {
-    /// Entries to fetch in all.
+    /// Entries to list in all.
+    pub names: usize,
+    /// Entries to fetch beyond those that the command has reached.
     pub entries: usize,
     /// Files to read beyond those that the command has opened.
     pub files: usize,
@@ -26,6 +28,14 @@ pub struct Allowance<'a> {
     pub throttle: &'a Throttle,
     pub may_read_ahead: bool,
     pub verify: bool,
+}
+
+/// One entry fetched alone, past the lead. If it is cached already, the command has got there.
+#[derive(PartialEq)]
+enum Probe {
+    None,
+    Wanted,
+    Sent,
 }
 
 pub struct Visit {
@@ -38,6 +48,10 @@ pub struct Visit {
     pub listed: usize,
     waiting: VecDeque<Entry>,
     asked: usize,
+    /// How many of those the command is known to have got through.
+    reached: usize,
+    probe: Probe,
+    probes_missed: u32,
     unread: VecDeque<Entry>,
     is_unread_sorted: bool,
     files_read: usize,
@@ -60,6 +74,9 @@ impl Visit {
             listed: 0,
             waiting: VecDeque::new(),
             asked: 0,
+            reached: 0,
+            probe: Probe::None,
+            probes_missed: 0,
             unread: VecDeque::new(),
             is_unread_sorted: false,
             files_read: 0,
@@ -82,7 +99,7 @@ impl Visit {
         if self.is_listing
             || !self.has_more
             || self.waiting.len() >= most_waiting
-            || self.listed > allowance.entries
+            || self.listed > allowance.names
         {
             return None;
         }
@@ -97,7 +114,11 @@ impl Visit {
     }
 
     fn next_stats(&mut self, allowance: &Allowance<'_>) -> Option<Task> {
-        let left = self.waiting.len().min(allowance.entries.saturating_sub(self.asked));
+        let mut allowed = allowance.entries.saturating_sub(self.asked - self.reached);
+        if self.probe == Probe::Wanted {
+            (self.probe, allowed) = (Probe::Sent, 1);
+        }
+        let left = self.waiting.len().min(allowed);
         // On a disk, inode order needs the whole listing.
         let awaits_listing = self.reads_ahead && self.is_listing;
         if left == 0 || awaits_listing {
@@ -150,6 +171,26 @@ impl Visit {
         if !self.has_more && self.waiting.is_empty() && !self.is_unread_sorted {
             self.unread.make_contiguous().sort_by(|a, b| order.compare(&a.key, &b.key));
             self.is_unread_sorted = true;
+        }
+    }
+
+    /// The command seems to have run out of what we fetched.
+    pub fn want_probe(&mut self) {
+        if !self.waiting.is_empty() {
+            self.probe = Probe::Wanted;
+        }
+    }
+
+    /// Takes in whether a fetch, which may have been the probe, missed the cache. After `patience`
+    /// misses the command is taken to go in another order, and fetching goes on regardless.
+    pub fn fetched(&mut self, missed: bool, patience: u32) {
+        if self.probe != Probe::Sent {
+            return;
+        }
+        self.probe = Probe::None;
+        self.probes_missed += 1;
+        if !missed || self.probes_missed > patience {
+            (self.reached, self.probes_missed) = (self.asked, 0);
         }
     }
 

@@ -18,6 +18,7 @@ use crate::jobs::boost::{Options, Prefetcher};
 use crate::jobs::profile::{Backend, profile_command};
 use crate::measure::{
     Chill, ColdProof, During, GoCold, Kind, Outcome, Phase, Site, Trouble, judge,
+    storage_is_counted,
 };
 use crate::results::{Cache, CacheEvidence, Profile, Sample, Target, ToolRun};
 use crate::scratch::Scratch;
@@ -180,7 +181,7 @@ impl Bench<'_> {
             Sample { ops: subject.extent.files, seconds, storage, ..Sample::default() };
         sample.cache = self.evidence(subject, chilled, &sample, served);
         // Where a server does the reading, the counters see nothing and a zero would mislead.
-        sample.storage.take_if(|storage| storage.read_bytes + storage.written_bytes == 0);
+        sample.storage.take_if(|_| !storage_is_counted(self.target));
         Ok(sample)
     }
 

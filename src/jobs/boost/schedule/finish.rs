@@ -6,12 +6,14 @@ use rustix::fs::FileType;
 
 use super::{Schedule, Ticket};
 use crate::jobs::boost::fetch::{Cost, Entry, Listed};
-use crate::jobs::boost::task::Outcome;
+use crate::jobs::boost::task::{Outcome, is_miss};
 use crate::jobs::boost::tree::Id;
 use crate::results::Fetched;
 
 /// This much file data takes as much of the lead as one entry.
 const BYTES_AN_ENTRY: u64 = 32 * 1024;
+
+const PROBES_IN_A_KNOWN_ORDER: u32 = 100;
 
 impl Schedule {
     pub fn finish(&mut self, ticket: Ticket, outcome: Outcome, cost: Cost) {
@@ -70,6 +72,10 @@ impl Schedule {
             }
             Outcome::Fetched { entries, kept } => {
                 kept.into_iter().for_each(|kept| self.throttle.observe_kept(kept, now));
+                let missed = is_miss(cost, self.throttle.latency().unwrap_or_default());
+                let patience =
+                    if self.follower.habit.is_known() { PROBES_IN_A_KNOWN_ORDER } else { 1 };
+                self.visits.entry(id).and_modify(|visit| visit.fetched(missed, patience));
                 self.fetched_attributes(id, entries);
             }
             Outcome::Read(None) => {}

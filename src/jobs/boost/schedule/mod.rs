@@ -2,6 +2,7 @@
 //! waits for the filesystem.
 
 mod finish;
+mod sightings;
 
 use std::collections::{HashMap, HashSet};
 use std::os::fd::OwnedFd;
@@ -13,13 +14,12 @@ use super::Options;
 use super::fetch::{Family, READ_AHEAD_READERS};
 use super::follow::Follower;
 use super::freshness::Freshness;
-use super::glimpse::Held;
 use super::habit::Habit;
 use super::task::Task;
 use super::throttle::Throttle;
 use super::tree::{Id, Stop, Tree};
 use super::visit::{Allowance, Visit};
-use super::watches::{Event, Watches};
+use super::watches::Watches;
 use crate::results::Fetched;
 
 /// Past this many directories the tree is forgotten, which bounds memory.
@@ -61,7 +61,11 @@ pub struct Schedule {
     tasks: u64,
     /// The most subdirectories of one directory, which forgetting would only list again.
     widest: usize,
-    was_stranded: bool,
+    /// The last look, if it found the command asleep in `stat`, with its count of sleeps.
+    last_stall: Option<(Instant, u64)>,
+    is_blind: bool,
+    /// Until the command is seen at work, even its first directory is fetched only in part.
+    is_underway: bool,
     fetched: Fetched,
 }
 
@@ -94,7 +98,9 @@ impl Schedule {
             in_flight: 0,
             tasks: 0,
             widest: 0,
-            was_stranded: false,
+            last_stall: None,
+            is_blind: false,
+            is_underway: false,
             fetched: Fetched::default(),
         }
     }
@@ -236,8 +242,17 @@ impl Schedule {
             return self.begin_visit(stop, now);
         }
         let within_lead = lead.saturating_sub(stop.distance);
+        let is_open = stop.entered && self.is_underway;
+        // Nothing shows how far into a directory the command is, until it runs out of what we fetched.
+        let is_paced =
+            self.family != Family::Disk && !self.is_blind && !self.is_above_command(stop);
         let allowance = Allowance {
-            entries: if stop.entered { usize::MAX } else { within_lead },
+            names: if is_open { usize::MAX } else { within_lead },
+            entries: match (is_open, is_paced) {
+                (false, _) => within_lead,
+                (true, true) => self.freshness.lead,
+                (true, false) => usize::MAX,
+            },
             files: within_lead,
             family: self.family,
             throttle: &self.throttle,
@@ -276,65 +291,5 @@ impl Schedule {
         self.fetched.directories_again += u64::from(node.fetched.take().is_some());
         (node.entries_fetched, node.data_weight, node.is_touched) = (0, 0, stop.entered);
         Some(Task::Open(self.tree.path(stop.id)))
-    }
-
-    /// Takes in what inotify has to tell.
-    pub fn read_events(&mut self) {
-        let (now, latency) = (Instant::now(), self.throttle.latency());
-        let wanted_names_only = self.follower.wants_names_only();
-        for event in self.watches.read(&mut self.tree) {
-            let (id, listed) = match event {
-                Event::Opened(id) => (id, false),
-                Event::Listed(id) => (id, true),
-                Event::FileOpened(id) => {
-                    self.visits.entry(id).and_modify(|visit| visit.file_opens += 1);
-                    continue;
-                }
-            };
-            if self.follower.opened(&mut self.tree, id, listed, latency, now) {
-                self.stir(now);
-            }
-        }
-        self.fetched.names_only |= self.follower.wants_names_only();
-        self.void_if_attributes_matter_again(wanted_names_only, now);
-    }
-
-    /// Takes in a look at `/proc`.
-    pub fn glimpsed(&mut self, waits_for_stat: bool, held: &[Held]) {
-        let now = Instant::now();
-        let locate = |held: &Held| match held.opened_as_directory {
-            true => Some(self.tree.reach(&held.path)),
-            false => self.tree.find(&held.path),
-        };
-        let held: Vec<Id> = held.iter().filter_map(locate).collect();
-        // Twice in a row, since one slow call says little.
-        let is_stranded = waits_for_stat && self.in_flight == 0 && !self.is_paused();
-        let stranded = std::mem::replace(&mut self.was_stranded, is_stranded) && is_stranded;
-        if stranded {
-            let wanted_names_only = self.follower.wants_names_only();
-            self.follower.saw_it_wait_for_stat();
-            self.void_if_attributes_matter_again(wanted_names_only, now);
-        }
-        if self.follower.glimpsed(&mut self.tree, &held, stranded, now) || stranded {
-            self.was_stranded = false;
-            self.stir(now);
-        }
-    }
-
-    pub fn resume_if_due(&mut self, command_waits: bool) {
-        self.throttle.resume_if_due(command_waits, Instant::now());
-    }
-
-    /// The command has shown that it is at work.
-    fn stir(&mut self, now: Instant) {
-        self.is_agenda_stale = true;
-        self.freshness.want_check(now);
-    }
-
-    fn void_if_attributes_matter_again(&mut self, wanted_names_only: bool, now: Instant) {
-        if wanted_names_only && !self.follower.wants_names_only() {
-            self.freshness.void_all(now);
-            self.is_agenda_stale = true;
-        }
     }
 }
