@@ -57,7 +57,7 @@ pub fn run_as_rank(words: Vec<OsString>, run: fn(Vec<OsString>) -> Result<ExitCo
         if cluster::is_leader() {
             return status::of_error(&error, false);
         }
-        cluster::withdraw(&Trouble::from(error));
+        cluster::withdraw(Trouble::from(error));
         ExitCode::FAILURE
     });
     cluster::leave((0..=u8::MAX).find(|code| status == (*code).into()).unwrap_or(1)).into()

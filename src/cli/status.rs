@@ -13,7 +13,9 @@ const USAGE: u8 = 2;
 
 /// Says one line on standard error. Unlike `eprintln!`, it survives a closed stream.
 pub fn say(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "fswhy: {}", printable(&message.to_string()));
+    // In one write, or a launcher may mix other output into it.
+    let line = format!("fswhy: {}\n", printable(&message.to_string()));
+    let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
 /// The status after a document was delivered.

@@ -76,7 +76,7 @@ pub fn conduct(
         session.places.iter().for_each(|place| place.leave(&session.ledger));
         outcome
     });
-    outcome.as_ref().err().into_iter().for_each(cluster::withdraw);
+    let outcome = outcome.map_err(cluster::withdraw);
     let has_begun = ledger.has_begun();
     let mut document = ledger.close();
     match outcome {

@@ -78,9 +78,12 @@ pub fn alarm() -> Option<Trouble> {
     TRANSPORT.get()?.alarm()
 }
 
-/// Tells the other ranks why this one will come to no more exchanges.
-pub fn withdraw(trouble: &Trouble) {
+/// Tells the other ranks why this one will come to no more exchanges, and gives the first cause:
+/// cleaning up after a rank on a hung mount is apt to hang too.
+pub fn withdraw(trouble: Trouble) -> Trouble {
+    let first = alarm().filter(|first| first.kind == Kind::Stuck && trouble.kind == Kind::Stuck);
     TRANSPORT.get().inspect(|transport| transport.withdraw(trouble.clone()));
+    first.unwrap_or(trouble)
 }
 
 /// Lets all ranks go on at the same moment.

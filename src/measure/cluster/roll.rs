@@ -228,7 +228,7 @@ impl Roll {
                     peer.host,
                     units::seconds(patience.as_secs_f64())
                 );
-                self.note_break(0, Trouble::new(Kind::Stuck, message), self.rank == 0);
+                self.note_break(0, Trouble::new(Kind::Stuck, message), true);
             }
         }
     }
