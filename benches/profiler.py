@@ -1,4 +1,4 @@
-"""`fswhy profile` against strace and perf, on a warm find. Run as root."""
+"""`fswhy profile` against strace, on a warm find. Run as root."""
 
 import json
 import os
@@ -78,15 +78,17 @@ def ptrace(tree: Path) -> None:
     report("`strace -f -c`: slowdown of the find", times["strace"] / times["plain"])
 
 
-def latency(tree: Path) -> None:
-    """Each readlink on a lab is one request, since links are never cached."""
+def latency(_tree: Path) -> None:
+    """Each readlink is one request to a lab that caches no link targets."""
     injected = 0.005
-    script = "import os\nos.symlink('x', 'link')\nfor _ in range(200): os.readlink('link')"
+    script = "import os, sys\nfor _ in range(200): os.readlink(sys.argv[1])"
     for backend in BACKENDS:
-        with tempfile.TemporaryDirectory(dir=tree.parent) as backing:
-            lab: Words = [FSWHY, "lab", "--over", backing, "--latency", f"{injected}s", "--"]
-            command = profiled(backend, ["python3", "-I", "-c", script], "--json", "-")
-            link = profile([*lab, *command])["files"][0]["by_kind"]["lookup"]
+        with tempfile.TemporaryDirectory() as backing:
+            Path(backing, "link").symlink_to("target")
+            lab: Words = ["lab", "--over", backing, "--latency", f"{injected}s"]
+            command = profiled(backend, [sys.executable, "-c", script, "{}/link"], "--json", "-")
+            files = profile([FSWHY, *lab, "--no-listing-cache", "--", *command])["files"]
+        link = files[0]["by_kind"]["lookup"]
         work = f"profile, {backend}: time per call over an injected 5 ms"
         report(work, link["seconds"] / link["calls"] / injected, at_least=0.9, at_most=1.1)
 

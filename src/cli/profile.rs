@@ -40,7 +40,7 @@ pub struct Args {
     /// What watches the calls
     #[arg(long, value_enum, default_value_t)]
     backend: Backend,
-    /// With eBPF, take the path of every call instead of sampling the quick ones
+    /// Take the path of every call instead of sampling the quick ones
     #[arg(long)]
     all_paths: bool,
     /// Add a flat profile of the kernel, by sampling

@@ -16,10 +16,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::results::{Profile, Warning, refuse};
+use crate::results::{PathSampling, Profile, Warning, refuse};
 
 /// How often buffers are emptied and the end is looked for.
 const TICK: Duration = Duration::from_millis(10);
+
+/// Quick calls that give their path before sampling begins; with eBPF, on each processor.
+const EXACT_CALLS: u64 = 2048;
 
 /// What watches the calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -42,6 +45,14 @@ pub struct Options {
     pub kernel: bool,
     /// Count the calls of its hottest functions.
     pub count_calls: bool,
+}
+
+impl Options {
+    /// Paths are what costs, so they are taken for slow calls and a sample of the rest.
+    fn path_sampling(self, exact_from_ns: u64) -> PathSampling {
+        let one_in = if self.all_paths { 1 } else { 128 };
+        PathSampling { exact_from_ns, one_in, estimated_seconds: 0.0 }
+    }
 }
 
 /// What to profile.
@@ -72,7 +83,7 @@ pub fn trace(subject: Subject, options: Options) -> Result<Traced> {
     let mut sampler = options.kernel.then(|| sampling::Sampler::new(&subject)).transpose()?;
     let (recording, no_ebpf) = match tracer {
         Ok(tracer) => (tracer.run(subject, &mut sampler)?, None),
-        Err(reason) => (ptrace::run(subject, &mut sampler)?, reason),
+        Err(reason) => (ptrace::run(subject, options, &mut sampler)?, reason),
     };
     let mut traced = recording.finish(sampler, no_ebpf);
     traced.profile.command = command;

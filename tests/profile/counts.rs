@@ -53,9 +53,12 @@ fn a_walk_counts_as_strace_does(backend: &str) {
     let (_guard, tree) = workspace();
     fill(&tree);
     let find = ["find", ".", "-size", "+99"];
+    for name in [".hidden", "..almost", &"long".repeat(60)] {
+        fs::write(tree.join(name), "").unwrap();
+    }
     let profiled = profile(backend, &tree, &find);
     assert_eq!(by_us(&profiled), by_strace(&tree, &find));
-    assert_eq!(profiled.profile()["entries_listed"], 307);
+    assert_eq!(profiled.profile()["entries_listed"], 310);
     assert_eq!(profiled.profile()["lost_events"], 0);
 }
 

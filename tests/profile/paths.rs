@@ -16,6 +16,7 @@ with_both_backends!(
     a_symbolic_link_to_a_slow_mount_is_seen_through,
     a_mount_in_the_commands_own_namespace_is_named,
     odd_names_are_escaped_and_recoverable,
+    sampled_paths_are_marked_and_add_up_to_the_exact_total,
 );
 
 fn names_resolve_through_the_working_directory_and_descriptors(backend: &str) {
@@ -104,18 +105,16 @@ fn odd_names_are_escaped_and_recoverable(backend: &str) {
     Profiled::from(ran).place("files", &root.join("\x1b[2J\n\\xff<\""));
 }
 
-#[test]
-fn sampled_paths_are_marked_and_add_up_to_the_exact_total() {
-    needs!(root);
+fn sampled_paths_are_marked_and_add_up_to_the_exact_total(backend: &str) {
     needs!("python3");
     let (_guard, root) = workspace();
     fs::write(root.join("file"), "").unwrap();
     let script = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n\
-        for _ in range(200_000): os.access('file', 0)";
-    let profiled = profile("ebpf", &root, &python(script));
+        for _ in range(60_000): os.access('file', 0)";
+    let profiled = profile(backend, &root, &python(script));
     let file = profiled.place("files", &root.join("file"));
     assert_eq!(file["estimated"], true);
-    assert!((170_000.0..230_000.0).contains(&number(&file["calls"])), "{file}");
+    assert!((42_000.0..78_000.0).contains(&number(&file["calls"])), "{file}");
     let mounts = profiled.profile()["mounts"].as_array().unwrap();
     let placed: f64 = mounts.iter().map(|mount| number(&mount["seconds"])).sum();
     assert!((placed - profiled.seconds_in("filesystem")).abs() < 1e-6);

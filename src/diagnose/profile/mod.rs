@@ -93,11 +93,16 @@ impl Stake {
     }
 }
 
-/// The seconds that the tracer adds to each call's measured time.
-fn inflation(profile: &Profile) -> f64 {
+/// The seconds that the tracer adds to a call's measured time when nothing else is in the way.
+fn typical_inflation(profile: &Profile) -> f64 {
     /// What a stop costs strace, whose logs do not say.
     const STRACE_NS: u64 = 20_000;
-    let typical = profile.call_inflation_ns.unwrap_or(STRACE_NS) as f64 / 1e9;
+    profile.call_inflation_ns.unwrap_or(STRACE_NS) as f64 / 1e9
+}
+
+/// The seconds that it adds on average.
+fn inflation(profile: &Profile) -> f64 {
+    let typical = typical_inflation(profile);
     // On a busy machine a stop also waits for a processor, between calls as much as in them.
     let calls: f64 = profile.syscalls.iter().map(|syscall| syscall.calls as f64).sum();
     let between = profile.time.filter(|_| profile.backend == "ptrace" && calls > 0.0);

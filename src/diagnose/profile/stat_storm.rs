@@ -1,12 +1,14 @@
 //! Stats made one after another, each waiting for a server or a disk.
 
-use super::{Stake, command, worst};
+use super::{Stake, command, typical_inflation, worst};
 use crate::results::units::{count, seconds};
 use crate::results::{ByteString, CallClass, CallKind, Finding, Place, Profile, Severity, Tally};
 
 const LEAST_CALLS: u64 = 50;
 /// A stat from the kernel's cache takes a microsecond or two.
 const UNCACHED_SECONDS: f64 = 20e-6;
+/// A stat within so many times the tracer's own cost cannot be told from a cached one.
+const TRACER_MARGIN: f64 = 5.0;
 /// With more than this in flight on average, the command already overlaps its stats.
 const SERIAL: f64 = 2.0;
 
@@ -25,7 +27,7 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
         format!("{} were of entries that the command had listed", count(listed.calls))
     });
     let evidence = listed.into_iter().collect();
-    if stake.each() < UNCACHED_SECONDS {
+    if stake.each() < UNCACHED_SECONDS.max(typical_inflation(profile) * TRACER_MARGIN) {
         let fix = format!(
             "Each is quick already, so only fewer stats would help. See which files get \
              them: fswhy profile --all-paths -- {}",

@@ -23,10 +23,16 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
         file.map(|file| format!("; the most went to {}", file.path)).unwrap_or_default()
     );
     let directory = worst(&profile.directories, |place| place.tiny);
+    // The benchmark writes, so it is no advice for a place that the command only read.
+    let trial = match file {
+        Some(read) if read.of_kind(CallKind::Write).calls == 0 => {
+            format!("dd if={} of=/dev/null bs=1M", word(file))
+        }
+        _ => format!("fswhy bench data {}", word(directory)),
+    };
     let fix = format!(
         "Buffer them, or raise the block size, to 64 KiB or more. To see what large blocks \
-         reach here: fswhy bench data {}",
-        word(directory)
+         reach here: {trial}"
     );
     let evidence = vec![format!("the command opened {} files", count(opened))];
     let target = directory.map(|place| place.path.clone());

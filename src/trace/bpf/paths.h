@@ -144,27 +144,35 @@ INLINE void report(u32 which, struct task_struct *task, struct thread *thread, u
 	send(which);
 }
 
-// A record of getdents64, from its length on.
-struct entry { u16 length; u8 type; char name[3]; };
+// The start of a record of getdents64.
+struct entry { u64 inode, cookie; u16 length; u8 type; char name[3]; } __attribute__((packed));
 
-// Counts up to 64 entries, and returns the bytes that they take.
+enum { CHUNK_BYTES = 1536 };
+
+// Counts the entries that begin in one chunk, 64 at most, and returns the bytes that they take.
+// One copy of many entries is much cheaper than a copy of each.
 CHECKED_ONCE int count_some_entries(u64 at, u64 end)
 {
+	struct workspace *work = map_lookup(&workspaces, &(u32){FOR_EXIT});
 	struct totals *sums = my_totals();
-	u64 start = at;
-	if (!sums)
+	u64 size = end - at < CHUNK_BYTES ? end - at : CHUNK_BYTES;
+	OPAQUE(size);
+	if (!work || !sums || size > CHUNK_BYTES || probe_read_user(work->event.text, size, at))
 		return 0;
+	work->length = 0;
 #pragma nounroll
-	for (int index = 0; index < 64 && at < end; index++) {
-		struct entry entry;
-		if (probe_read_user(&entry, sizeof entry, at + 16))
-			return 0;
-		u32 name = 0;
-		__builtin_memcpy(&name, entry.name, 3);
-		sums->entries += (u16)name != '.' && name != ('.' << 8 | '.');
-		at += entry.length;
+	for (int index = 0; index < 64; index++) {
+		// Kept in the map, where the verifier does not follow it from turn to turn.
+		u64 offset = *(volatile u64 *)&work->length;
+		if (offset >= CHUNK_BYTES || offset + sizeof(struct entry) > size)
+			break;
+		struct entry *entry = (void *)work->event.text + offset;
+		const char *name = entry->name;
+		if (name[0] != '.' || (name[1] && (name[1] != '.' || name[2])))
+			sums->entries++;
+		work->length = offset + entry->length;
 	}
-	return at - start;
+	return work->length;
 }
 
 CHECKED_ONCE int count_many_entries(u64 at, u64 end)

@@ -18,7 +18,7 @@ use super::process::{self, Attachment};
 use super::recording::Recording;
 use super::sampling::Sampler;
 use super::{Options, Subject, TICK, now_ns};
-use crate::results::{CallClass, PathSampling};
+use crate::results::CallClass;
 use crate::sys::child::Supervised;
 use crate::sys::trace::wait;
 
@@ -27,7 +27,6 @@ const TRACEPOINTS: [&str; 5] =
 
 /// A path costs under a microsecond, which is little beside a call this slow.
 const SLOW_NS: u64 = 20_000;
-const ONE_IN: u64 = 64;
 
 pub struct Tracer {
     programs: Programs,
@@ -41,8 +40,7 @@ pub struct Tracer {
 
 impl Tracer {
     pub fn load(options: Options) -> Result<Self> {
-        let one_in = if options.all_paths { 1 } else { ONE_IN };
-        let sampling = PathSampling { exact_from_ns: SLOW_NS, one_in, estimated_seconds: 0.0 };
+        let sampling = options.path_sampling(SLOW_NS);
         let mut programs = Programs::load(sampling)?;
         let untraced_ns = null_call_ns();
         TRACEPOINTS.iter().try_for_each(|tracepoint| programs.attach(tracepoint))?;

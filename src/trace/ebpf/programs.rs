@@ -13,7 +13,7 @@ use rustix::thread::CapabilitySet;
 use super::layout::{self, Control, RowWords, Totals, TotalsWords};
 use crate::results::PathSampling;
 use crate::trace::ledger::Row;
-use crate::trace::process;
+use crate::trace::{EXACT_CALLS, process};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../bpf/profile.bpf.o");
 
@@ -26,9 +26,6 @@ static LOADER: LazyLock<Mutex<EbpfLoader<'static>>> = LazyLock::new(|| {
     loader.allow_unsupported_maps().override_global("shapes", shapes, true);
     Mutex::new(loader)
 });
-
-/// Quick calls that give their path on each processor before sampling begins.
-const EXACT_CALLS: u64 = 4096;
 
 pub struct Programs {
     object: Ebpf,

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::files::{File, Files, Nature, ROOT};
-use crate::results::CallClass;
+use crate::results::{CallClass, PathSampling};
 use crate::sys::trace::read_memory;
 use crate::trace::ledger::Outcome;
 use crate::trace::places::{Call, Places, Target};
-use crate::trace::process;
 use crate::trace::shapes::{self, Shape, Special};
+use crate::trace::{EXACT_CALLS, process};
 
 /// A call that has been entered.
 #[derive(Default)]
@@ -29,14 +29,64 @@ pub struct Finished {
     pub call: Pending,
     pub ns: u64,
     pub outcome: Outcome,
+    /// How many calls it stands for.
+    pub weight: u64,
+}
+
+/// Chooses the calls that give their path.
+pub struct Chooser {
+    sampling: PathSampling,
+    chosen: u64,
+    random: fastrand::Rng,
+}
+
+impl Chooser {
+    pub fn new(sampling: PathSampling) -> Self {
+        Self { sampling, chosen: 0, random: fastrand::Rng::new() }
+    }
+
+    pub fn takes_all(&self) -> bool {
+        self.chosen < EXACT_CALLS || self.sampling.one_in == 1
+    }
+
+    /// How many calls this one's path stands for; 0 to leave it out.
+    pub fn weight(&mut self, call: &Pending, ns: u64) -> u64 {
+        let shape = shapes::of(call.number);
+        let creates = shape.special == Special::Open
+            && shape.open_flags(call.flags_argument()) & libc::O_CREAT != 0;
+        let always = creates || matches!(shape.special, Special::List | Special::Mount);
+        if call.class != CallClass::Filesystem {
+            0
+        } else if always || ns >= self.sampling.exact_from_ns {
+            1
+        } else if self.takes_all() {
+            self.chosen += 1;
+            1
+        } else {
+            self.sampling.one_in * u64::from(self.random.u64(..self.sampling.one_in) == 0)
+        }
+    }
 }
 
 impl Pending {
-    pub fn enter(thread: i32, number: u32, arguments: [u64; 4], files: &mut Files) -> Self {
+    /// Unless `wants_path`, the name is left for the exit, when the call may have proved slow.
+    pub fn enter(
+        thread: i32,
+        number: u32,
+        arguments: [u64; 4],
+        files: &mut Files,
+        wants_path: bool,
+    ) -> Self {
         let shape = shapes::of(number);
         let mut call = Self { thread, number, class: shape.class, arguments, ..Self::default() };
-        if shape.class == CallClass::Filesystem {
-            call.find_file(&shape, files);
+        if let Some(descriptor) = shape.own_descriptor(&arguments) {
+            // A negative descriptor of its own is a mistake, not the working directory.
+            let file = files.get(thread, descriptor.max(-1));
+            call.class = class_on(&file, &shape, &arguments);
+            call.base = Some(file);
+        }
+        if call.class == CallClass::Filesystem && (wants_path || shape.special == Special::Chdir) {
+            call.find_path(files);
         }
         // The descriptor is free for another thread's open long before a slow close returns.
         if shape.name == "close" {
@@ -45,26 +95,26 @@ impl Pending {
         call
     }
 
-    fn find_file(&mut self, shape: &Shape, files: &mut Files) {
+    /// Reads the name and what it is relative to, unless that is done.
+    pub fn find_path(&mut self, files: &mut Files) {
+        if self.name.is_some() {
+            return;
+        }
+        let shape = shapes::of(self.number);
         self.mount_namespace = files.mount_namespace(self.thread);
         self.name = match shape.path.map(|at| self.arguments[at]) {
             None | Some(0) => Some(Vec::new()),
             Some(address) => process::read_name(self.thread, address),
         };
-        let own = shape.own_descriptor(&self.arguments);
-        let is_absolute = self.name.as_ref().is_some_and(|name| name.starts_with(b"/"));
+        if self.name.as_ref().is_some_and(|name| name.starts_with(b"/")) {
+            self.base = Some(files.get(self.thread, ROOT));
+        }
         let directory = shape.descriptor.map_or(libc::AT_FDCWD, |at| self.arguments[at] as i32);
-        // A negative descriptor of its own is a mistake, not the working directory.
-        let base = if is_absolute { ROOT } else { own.map_or(directory, |own| own.max(-1)) };
-        let file = self.base.insert(files.get(self.thread, base));
-        let waits_for_lock = shape.special == Special::Fcntl
-            && [libc::F_SETLKW, libc::F_OFD_SETLKW].contains(&(self.arguments[1] as i32));
-        self.class = match own.map_or(Nature::File, |_| file.nature) {
-            _ if waits_for_lock => CallClass::Waiting,
-            Nature::File => CallClass::Filesystem,
-            Nature::Fifo | Nature::Stream => shape.stream_class,
-            Nature::Inert => CallClass::Other,
-        };
+        self.base.get_or_insert_with(|| files.get(self.thread, directory));
+    }
+
+    fn flags_argument(&self) -> u64 {
+        shapes::of(self.number).flags.map_or(0, |at| self.arguments[at])
     }
 
     /// Reads what must be read while the thread is still stopped.
@@ -88,7 +138,7 @@ impl Pending {
 
 impl Finished {
     pub fn add_to(self, places: &mut Places) {
-        let Self { call, ns, outcome } = self;
+        let Self { call, ns, outcome, weight } = self;
         let base = call.base.as_ref().and_then(|file| file.path.as_deref());
         let target = |(base, name)| Target { mount_namespace: call.mount_namespace, base, name };
         places.record(&Call {
@@ -96,11 +146,22 @@ impl Finished {
             started_ns: call.started_ns,
             ns,
             outcome,
-            weight: 1,
+            weight,
             thread: call.thread,
-            flags_argument: shapes::of(call.number).flags.map_or(0, |at| call.arguments[at]),
+            flags_argument: call.flags_argument(),
             target: base.zip(call.name.as_deref()).map(target),
         });
+    }
+}
+
+fn class_on(file: &File, shape: &Shape, arguments: &[u64; 4]) -> CallClass {
+    let waits_for_lock = shape.special == Special::Fcntl
+        && [libc::F_SETLKW, libc::F_OFD_SETLKW].contains(&(arguments[1] as i32));
+    match file.nature {
+        _ if waits_for_lock => CallClass::Waiting,
+        Nature::File => CallClass::Filesystem,
+        Nature::Fifo | Nature::Stream => shape.stream_class,
+        Nature::Inert => CallClass::Other,
     }
 }
 

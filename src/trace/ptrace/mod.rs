@@ -14,13 +14,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
-use self::calls::Finished;
+use self::calls::{Chooser, Finished};
 use self::tracer::Tracer;
 use super::places::Places;
 use super::process::{self, Attachment};
 use super::recording::Recording;
 use super::sampling::Sampler;
-use super::{Subject, TICK, now_ns};
+use super::{Options, Subject, TICK, now_ns};
+use crate::results::PathSampling;
 use crate::sys::child::Supervised;
 use crate::sys::trace::ptrace::{self, Gate};
 use crate::sys::trace::wait;
@@ -28,20 +29,32 @@ use crate::sys::trace::wait;
 /// Calls that may wait to be added up before the tracer has to wait too.
 const BACKLOG: usize = 8192;
 
-pub fn run(subject: Subject, sampler: &mut Option<Sampler>) -> Result<Recording> {
-    match subject {
-        Subject::Command(command) => launch(*command, sampler),
-        Subject::Process { pid, duration } => attach(pid, duration, sampler),
-    }
+/// Well above the time that two stops add to a call.
+const SLOW_NS: u64 = 100_000;
+
+pub fn run(subject: Subject, options: Options, sampler: &mut Option<Sampler>) -> Result<Recording> {
+    let sampling = options.path_sampling(SLOW_NS);
+    let chooser = Chooser::new(sampling);
+    let mut recording = match subject {
+        Subject::Command(command) => launch(*command, chooser, sampler),
+        Subject::Process { pid, duration } => attach(pid, duration, chooser, sampler),
+    }?;
+    recording.places.sampling =
+        PathSampling { estimated_seconds: recording.places.sampling.estimated_seconds, ..sampling };
+    Ok(recording)
 }
 
-fn launch(mut command: Command, sampler: &mut Option<Sampler>) -> Result<Recording> {
+fn launch(
+    mut command: Command,
+    chooser: Chooser,
+    sampler: &mut Option<Sampler>,
+) -> Result<Recording> {
     let mut gate = Gate::before(&mut command)?;
     let tracing = Tracing::start(move |finished, stop| {
         // If the child fails before the gate, its spawn tells why.
         let Ok(child) = gate.arrival() else { return Ok(Recording::default()) };
         ptrace::seize(child).map_err(|error| forbidden("the command", &error))?;
-        let tracer = Tracer::before_exec(child, finished);
+        let tracer = Tracer::before_exec(child, chooser, finished);
         gate.open()?;
         tracer.run(stop)
     })?;
@@ -59,11 +72,14 @@ fn launch(mut command: Command, sampler: &mut Option<Sampler>) -> Result<Recordi
 fn attach(
     pid: i32,
     duration: Option<Duration>,
+    chooser: Chooser,
     sampler: &mut Option<Sampler>,
 ) -> Result<Recording> {
     let attachment = Attachment::begin(pid, duration);
     let started_ns = now_ns();
-    let tracing = Tracing::start(move |finished, stop| seize_family(pid, finished)?.run(stop))?;
+    let tracing = Tracing::start(move |finished, stop| {
+        seize_family(pid, Tracer::attached(pid, chooser, finished))?.run(stop)
+    })?;
     let recording = tracing.follow(sampler, || attachment.is_over())?;
     Ok(Recording { started_ns, usage: attachment.used(), ..recording })
 }
@@ -119,8 +135,7 @@ impl Tracing {
 }
 
 /// Seizes threads until a pass finds none that is new. Those born to a tracee come by themselves.
-fn seize_family(pid: i32, finished: SyncSender<Finished>) -> Result<Tracer> {
-    let mut tracer = Tracer::attached(pid, finished);
+fn seize_family(pid: i32, mut tracer: Tracer) -> Result<Tracer> {
     let mut tried = std::collections::HashSet::new();
     let mut refused = 0;
     for pass in 0.. {

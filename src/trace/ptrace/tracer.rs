@@ -9,9 +9,9 @@ use std::sync::mpsc::SyncSender;
 use anyhow::{Result, bail};
 use libc::{SIGSTOP, SIGTRAP, SIGTSTP, SIGTTIN, SIGTTOU};
 
-use super::calls::{Finished, Pending};
+use super::calls::{Chooser, Finished, Pending};
 use super::files::Files;
-use crate::results::CallClass;
+
 use crate::sys::trace::ptrace::{self, SyscallStop};
 
 use crate::sys::trace::wait::{self, Change};
@@ -41,6 +41,7 @@ pub struct Tracer {
     before_exec: bool,
     threads: BTreeMap<i32, Thread>,
     files: Files,
+    chooser: Chooser,
     finished: SyncSender<Finished>,
     /// Times from resuming a thread to its next stop. The short ones are all ours.
     round_trips: Buckets,
@@ -49,13 +50,14 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub fn attached(leader: i32, finished: SyncSender<Finished>) -> Self {
+    pub fn attached(leader: i32, chooser: Chooser, finished: SyncSender<Finished>) -> Self {
         Self {
             recording: Recording { backend: "ptrace", started_ns: now_ns(), ..Default::default() },
             leader,
             before_exec: false,
             threads: BTreeMap::new(),
             files: Files::default(),
+            chooser,
             finished,
             round_trips: Buckets::default(),
             stops: 0,
@@ -64,8 +66,8 @@ impl Tracer {
     }
 
     /// For a child that has yet to find its program. The search is not part of the profile.
-    pub fn before_exec(child: i32, finished: SyncSender<Finished>) -> Self {
-        let mut tracer = Self { before_exec: true, ..Self::attached(child, finished) };
+    pub fn before_exec(child: i32, chooser: Chooser, finished: SyncSender<Finished>) -> Self {
+        let mut tracer = Self { before_exec: true, ..Self::attached(child, chooser, finished) };
         let started_ns = tracer.adopt(child).born_ns;
         let exec = Pending { number: libc::SYS_execve as u32, started_ns, ..Pending::default() };
         tracer.adopt(child).call = Some(exec);
@@ -161,18 +163,18 @@ impl Tracer {
     }
 
     fn at_syscall(&mut self, id: i32, now: u64) -> Result<()> {
-        let (mut entered, mut left) = (None, None);
+        let mut entered = None;
         match ptrace::syscall_stop(id) {
             Ok(SyscallStop::Entry { number, arguments, is_64_bit }) => {
                 let number = number as u32 & (COMPAT - 1) | if is_64_bit { 0 } else { COMPAT };
-                entered = Some(Pending::enter(id, number, arguments, &mut self.files));
+                let wants_path = self.chooser.takes_all();
+                entered = Some(Pending::enter(id, number, arguments, &mut self.files, wants_path));
             }
             Ok(SyscallStop::Exit { result }) => {
-                left = self
-                    .adopt(id)
-                    .call
-                    .take()
-                    .map(|call| (call.leave(result, &mut self.files), result));
+                if let Some(call) = self.adopt(id).call.take() {
+                    let call = call.leave(result, &mut self.files);
+                    self.record(call, now, Outcome::Returned(result));
+                }
             }
             Err(error) if error.raw_os_error() == Some(libc::EIO) => {
                 bail!("the ptrace back end needs Linux 5.3 or later")
@@ -189,30 +191,29 @@ impl Tracer {
         }
         self.stops += 1;
         self.held_ns += resumed_ns - now;
-        if let Some((call, result)) = left {
-            self.record(call, now, Outcome::Returned(result));
-        }
         Ok(())
     }
 
     /// Paths are added up on another thread, while this one keeps the tracees moving.
-    fn record(&mut self, call: Pending, now: u64, outcome: Outcome) {
+    fn record(&mut self, mut call: Pending, now: u64, outcome: Outcome) {
         let ns = now.saturating_sub(call.started_ns);
         self.recording.ledger.record((call.number, call.class), ns, outcome);
         self.recording.entries += call.entries;
-        if call.class == CallClass::Filesystem {
-            let _ = self.finished.send(Finished { call, ns, outcome });
+        let weight = self.chooser.weight(&call, ns);
+        if weight > 0 {
+            call.find_path(&mut self.files);
+            let _ = self.finished.send(Finished { call, ns, outcome, weight });
         }
     }
 
     fn retire(&mut self, id: i32, now: u64) {
         let Some(thread) = self.threads.remove(&id) else { return };
-        self.files.forget_all();
         self.recording.thread_ns += now.saturating_sub(thread.born_ns);
         let is_exit =
             |call: &Pending| matches!(shapes::of(call.number).name, "exit" | "exit_group");
         if let Some(call) = thread.call.filter(|call| !is_exit(call)) {
             self.record(call, now, Outcome::Unfinished);
         }
+        self.files.forget_all();
     }
 }
