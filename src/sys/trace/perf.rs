@@ -79,9 +79,8 @@ impl Ring {
     pub fn add(&mut self, event: OwnedFd) -> io::Result<()> {
         let ours = self.events[0].as_raw_fd();
         // SAFETY: the request takes two descriptors and no pointer.
-        checked(
-            unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), ours) }.into(),
-        )?;
+        let result = unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), ours) };
+        checked(result.into())?;
         self.events.push(event);
         Ok(())
     }
