@@ -59,7 +59,7 @@ def bonnie() -> None:
 
     def rates(program: Words, place: str) -> Rates:
         # Only ever with -n 0: the file tests of bonnie++ flush every filesystem of the machine.
-        flags = f"-n 0 -s {MIB}:8k:400000 -f2 -r 0 -q -x 1 -u {os.getuid()} -d".split()
+        flags = f"-n 0 -s {MIB}:8k:400000 -f1 -r 0 -q -x 1 -u {os.getuid()} -d".split()
         row = run([*program, *flags, place]).decode().split(",")
         return {name: float(row[at]) for name, at in fields.items() if "+" not in row[at]}
 

@@ -79,6 +79,7 @@ fn command() -> clap::Command {
     let root = clap::Command::new("fswhy").version(env!("CARGO_PKG_VERSION")).max_term_width(100);
     Command::augment_subcommands(root)
         .subcommand(bench::command().display_order(1))
+        .mut_subcommands(compat::with_their_flags)
         .about("Why is this filesystem slow? Measure it, explain it, prove the fix.")
         .override_usage("fswhy DIR [OPTIONS]\n       fswhy COMMAND [OPTIONS]")
         .after_help(EXAMPLES)

@@ -33,7 +33,7 @@ fn the_real_converters_take_the_csv() {
     assert!(page.stdout.contains(">box<") && page.stdout.contains(&format!(">{}<", row[26])));
     // All but the versions and the rates, which it rounds in its own way.
     let plain = |text: &str| -> Vec<String> {
-        let lines = text.lines().filter(|it| !it.starts_with("box") && !it.is_empty());
+        let lines = text.lines().filter(|it| it.starts_with([' ', 'V', 'N', 'L']));
         lines.map(|it| it[20..].trim_start().into()).collect()
     };
     assert_eq!(plain(&ran.stderr), plain(&text.stdout));

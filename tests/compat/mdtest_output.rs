@@ -108,6 +108,17 @@ fn a_link_takes_the_flags_and_a_switch_takes_a_number() {
 }
 
 #[test]
+fn help_lists_the_flags_however_it_is_asked_for() {
+    for (words, flag) in [
+        ("mdtest -h", "--posix.odirect"),
+        ("help mdtest", "--posix.odirect"),
+        ("help bonnie++", "-Z <FILE>"),
+    ] {
+        assert!(fswhy(words).run().exits(0).stdout.contains(flag), "{words}");
+    }
+}
+
+#[test]
 fn a_status_file_is_read_as_editors_save_it() {
     let place = in_memory();
     mdtest("-F -C -n 9", place.path()).run().exits(0);

@@ -7,6 +7,8 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::Args as _;
+
 pub use bonnie::run as bonnie;
 pub use mdtest::run as mdtest;
 
@@ -41,6 +43,15 @@ impl Ours {
         }
         let [shown] = shown;
         shown
+    }
+}
+
+/// Fills in the two commands for `fswhy help`, the man pages and the completions.
+pub fn with_their_flags(command: clap::Command) -> clap::Command {
+    match command.get_name() {
+        "bonnie++" => bonnie::Flags::augment_args(command),
+        "mdtest" => mdtest::Flags::augment_args(command),
+        _ => command,
     }
 }
 

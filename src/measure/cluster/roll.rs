@@ -95,8 +95,8 @@ pub struct Roll {
     since_our_sign: Duration,
     /// A signal has come to some rank.
     is_urgent: bool,
-    /// A rank that is silent, or stuck in a call.
-    lost: Option<Trouble>,
+    /// Some rank is silent, or stuck in a call.
+    has_lost_one: bool,
     /// Our status, and the time since our command ended.
     left: Option<(u8, Duration)>,
     dismissed: Option<u8>,
@@ -113,7 +113,7 @@ impl Roll {
             last_tick: Duration::ZERO,
             since_our_sign: Duration::ZERO,
             is_urgent: false,
-            lost: None,
+            has_lost_one: false,
             left: None,
             dismissed: None,
         };
@@ -173,7 +173,7 @@ impl Roll {
         if let Some((status, waited)) = &mut self.left {
             *waited += step;
             let all_have_left = self.peers[1..].iter().all(|peer| peer.has_left);
-            if self.rank == 0 && all_have_left && self.lost.is_none() && self.dismissed.is_none() {
+            if self.rank == 0 && all_have_left && !self.has_lost_one && self.dismissed.is_none() {
                 let status = *self.dismissed.insert(*status);
                 self.post(&Notice::Dismissed(status));
             }
@@ -188,22 +188,35 @@ impl Roll {
     }
 
     pub fn ending(&self) -> Option<Ending> {
-        let (status, waited) = self.left?;
-        if let Some(status) = self.dismissed.filter(|_| self.outbox.is_empty()) {
+        let (status, waited) = self.left.filter(|_| self.outbox.is_empty())?;
+        if let Some(status) = self.dismissed {
             return Some(Ending::Agreed(status));
         }
-        let (patience, status_if_forced) = (self.patience(), status.max(1));
-        if self.rank > 0 {
-            // Rank 1 speaks for all, and the rest give it time to. After a signal it is the
-            // launcher that ends the job, and the leader may only be slow.
-            let limit = patience * self.rank.min(2);
-            let lost = self.lost.clone().filter(|_| self.rank == 1);
-            let is_over = self.peers[0].silence > limit && !self.is_urgent;
-            let is_abandoned = self.peers[0].silence > USUAL_PATIENCE.max(limit);
-            return (is_over || is_abandoned).then_some(Ending::Forced(status_if_forced, lost));
+        if self.rank == 0 {
+            let limit = if status == 0 { USUAL_PATIENCE } else { PATIENCE_AFTER_A_FAILURE };
+            let is_over = self.has_lost_one || waited > limit;
+            return is_over.then_some(Ending::Forced(status.max(1), None));
         }
-        let limit = if status == 0 { USUAL_PATIENCE } else { PATIENCE_AFTER_A_FAILURE };
-        (self.lost.is_some() || waited > limit).then_some(Ending::Forced(status_if_forced, None))
+        // Rank 1 speaks for a lost leader, and the rest give it time to. After a signal, or once
+        // the leader has spoken, it is the launcher that should end the job.
+        let leader = &self.peers[0];
+        let is_ours_to_end = self.rank == 1 && !self.is_urgent && !leader.has_left;
+        let limit = match is_ours_to_end {
+            true => self.patience(),
+            false => USUAL_PATIENCE.max(2 * self.patience()),
+        };
+        let last_words = || is_ours_to_end.then(|| self.silent(0));
+        (leader.silence > limit).then(|| Ending::Forced(status.max(1), last_words()))
+    }
+
+    fn silent(&self, rank: u32) -> Trouble {
+        let message = format!(
+            "rank {rank} on {} has not answered for {}: it was killed or stopped, or its machine \
+             is down",
+            self.peers[rank as usize].host,
+            units::seconds(self.patience().as_secs_f64())
+        );
+        Trouble::new(Kind::Stuck, message)
     }
 
     fn patience(&self) -> Duration {
@@ -221,14 +234,8 @@ impl Roll {
         for rank in self.audience.clone() {
             let peer = &mut self.peers[rank as usize];
             peer.silence += step;
-            if peer.silence > patience && self.lost.is_none() && self.dismissed.is_none() {
-                let message = format!(
-                    "rank {rank} on {} has not answered for {}: it was killed or stopped, or its \
-                     machine is down",
-                    peer.host,
-                    units::seconds(patience.as_secs_f64())
-                );
-                self.note_break(0, Trouble::new(Kind::Stuck, message), true);
+            if peer.silence > patience && !self.has_lost_one && self.dismissed.is_none() {
+                self.note_break(0, self.silent(rank), true);
             }
         }
     }
@@ -247,9 +254,7 @@ impl Roll {
     }
 
     fn note_break(&mut self, from: u64, trouble: Trouble, pass_on: bool) {
-        if trouble.kind == Kind::Stuck {
-            self.lost.get_or_insert(trouble.clone());
-        }
+        self.has_lost_one |= trouble.kind == Kind::Stuck;
         if self.shared.lock().broken.as_ref().is_some_and(|(known, _)| *known <= from) {
             return;
         }

@@ -22,7 +22,8 @@ use crate::results::{ByteString, Document, refuse};
 use crate::sys::process::{Rendezvous, ignore_hangups};
 use crate::sys::signals;
 use crate::workloads::compat::bonnie::{Cue, DataTests, FileTests, Manner, SEMAPHORE_KEY};
-use flags::{DataSizes, FileSizes, Flags};
+pub use flags::Flags;
+use flags::{DataSizes, FileSizes};
 
 const SMALLEST_USUAL_MEBIBYTES: u64 = 300;
 const RANDOM_FILE_BYTES: u64 = 4096;

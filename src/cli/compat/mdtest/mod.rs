@@ -18,7 +18,7 @@ use crate::report::compat::mdtest::{Quantity, Report, rank_details, stonewall_st
 use crate::results::{ByteString, Document, Status, refuse};
 use crate::sys::process::local_time;
 use crate::workloads::compat::mdtest::trace_path;
-use flags::Flags;
+pub use flags::Flags;
 
 /// `arguments` are those after the tool's name, untouched.
 pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {

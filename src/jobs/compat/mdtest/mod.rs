@@ -13,7 +13,7 @@ use crate::measure::{Outcome, Trial, Workload, cluster};
 use crate::report::import::mdtest as imported;
 use crate::results::{ByteString, Document, refuse};
 use crate::workloads::Any;
-use crate::workloads::compat::mdtest::Mdtest;
+use crate::workloads::compat::mdtest::{Mdtest, top_name};
 use tops::Made;
 
 #[derive(Clone)]
@@ -30,10 +30,8 @@ pub fn mdtest(plan: &MdtestPlan, settings: Settings) -> Result<Document> {
     let for_job = plan.clone();
     let mut document = conduct("mdtest", settings, move |session| {
         let mut made = Made::default();
-        let outcome = run(session, for_job.clone(), &mut made);
-        if for_job.work.steps.remove || !session.document(|it| it.run.written_bytes.is_some()) {
-            made.remove_bases();
-        }
+        let outcome = run(session, for_job, &mut made);
+        made.remove_bases();
         outcome
     })?;
     let work = &plan.work;
@@ -107,7 +105,7 @@ fn admit(place: &Place, work: &Mdtest, iterations: u64) -> Outcome<()> {
 }
 
 fn require_shared(work: &Mdtest) -> Outcome<()> {
-    let top = crate::workloads::compat::mdtest::top_name(work.iteration, 0);
+    let top = top_name(work.iteration, 0);
     let check = |base: &ByteString| cluster::require_shared(base.as_path(), Path::new(&top));
     work.bases.iter().try_for_each(check)
 }
