@@ -27,6 +27,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{FromArgMatches, Subcommand};
 
+use crate::sys::{signals, witness};
 use crate::workloads::Any;
 
 const EXAMPLES: &str = "Examples:
@@ -92,8 +93,11 @@ pub fn main() -> ExitCode {
     let words = with_a_command_name(std::env::args_os().collect());
     let word = |index: usize| words.get(index).and_then(|word| word.to_str()).unwrap_or_default();
     let wraps_a_command = matches!(word(1), "profile" | "boost" | "lab");
-    let measures = matches!(word(1), "check" | "bench" | "bonnie++" | "mdtest")
-        && (word(1), word(2)) != ("bench", "tools");
+    let measures = matches!(word(1), "check" | "bench" | "bonnie++" | "mdtest");
+    signals::keep_child_statuses();
+    if matches!(word(1), "profile" | "boost") && words.iter().any(|word| word == "--") {
+        witness::post();
+    }
     let outcome = match () {
         () if measures && ranks::is_launched() => Ok(ranks::run_as_rank(words, run)),
         () if measures && !front::is_behind_one() => front::run_behind_one(),
@@ -102,6 +106,9 @@ pub fn main() -> ExitCode {
     let status = outcome.unwrap_or_else(|error| status::of_error(&error, wraps_a_command));
     if front::is_behind_one() {
         front::release_streams();
+    }
+    if status == ExitCode::from(128 + libc::SIGINT as u8) {
+        signals::die_if_ctrl_c_was_typed();
     }
     status
 }

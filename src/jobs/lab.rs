@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Instant;
@@ -174,9 +173,9 @@ fn check(
     so_far: &Document,
 ) -> Result<Document> {
     let saved = site.directory().join(format!("{}.json", mounted.label()));
-    let mut command =
-        child::command(&["/proc/self/exe".into(), "check".into(), mounted.path().into()]);
-    command.arg0("fswhy").args(flags).arg("--json").arg(&saved).stdout(Stdio::null());
+    let mut command = child::ourselves();
+    command.arg("check").arg(mounted.path());
+    command.args(flags).arg("--json").arg(&saved).stdout(Stdio::null());
     if let Some(seed) = so_far.run.seed.as_ref().filter(|_| !flags.contains(&"--seed".into())) {
         command.args(["--seed", seed]);
     }

@@ -10,7 +10,7 @@ use rustix::mount::MountFlags;
 use crate::results::refuse;
 
 /// The options that mount(8) turns into flags: the one that sets each, and the one that clears it.
-const FLAGS: [(&str, &str, MountFlags); 11] = [
+const FLAGS: [(&str, &str, MountFlags); 13] = [
     ("ro", "rw", MountFlags::RDONLY),
     ("nosuid", "suid", MountFlags::NOSUID),
     ("nodev", "dev", MountFlags::NODEV),
@@ -22,9 +22,12 @@ const FLAGS: [(&str, &str, MountFlags); 11] = [
     ("relatime", "norelatime", MountFlags::RELATIME),
     ("strictatime", "nostrictatime", MountFlags::STRICTATIME),
     ("lazytime", "nolazytime", MountFlags::LAZYTIME),
+    ("nosymfollow", "symfollow", MountFlags::NOSYMFOLLOW),
+    ("iversion", "noiversion", MountFlags::from_bits_retain(libc::MS_I_VERSION as _)),
 ];
 /// Found in /etc/fstab, and nothing to the kernel.
-const IGNORED: [&str; 6] = ["", "defaults", "auto", "noauto", "nofail", "loop"];
+const IGNORED: [&str; 10] =
+    ["", "defaults", "auto", "noauto", "nofail", "loop", "user", "users", "nouser", "_netdev"];
 /// Keys whose value is another device or file to write to.
 const DEVICE_KEYS: [&str; 7] =
     ["device", "journal_dev", "journal_path", "logdev", "rtdev", "name", "source"];
@@ -38,7 +41,8 @@ pub struct MountOptions {
 impl MountOptions {
     pub fn parse(text: &str) -> Result<Self> {
         let (mut flags, mut data) = (MountFlags::empty(), Vec::new());
-        for option in text.split(',').map(str::trim).filter(|option| !IGNORED.contains(option)) {
+        let matters = |option: &&str| !IGNORED.contains(option) && !option.starts_with("x-");
+        for option in text.split(',').map(str::trim).filter(matters) {
             refuse_other_devices("--mount-options", option)?;
             match FLAGS.iter().find(|(on, off, _)| option == *on || option == *off) {
                 Some((on, _, flag)) => flags.set(*flag, option == *on),

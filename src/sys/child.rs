@@ -8,13 +8,12 @@ use std::thread::JoinHandle;
 
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int};
 use rustix::process::{
-    Pid, Signal, getpid, getppid, kill_process, set_parent_process_death_signal,
+    Pid, Signal, getpid, getppid, getsid, kill_process, set_parent_process_death_signal,
 };
-use signal_hook::iterator::exfiltrator::WithOrigin;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Handle, SignalsInfo};
-use signal_hook::low_level::siginfo::Cause;
 
-use super::signals;
+use super::{signals, witness};
 use crate::results::ByteString;
 
 /// The exit status for a failure of ours in a command that otherwise passes on its child's.
@@ -81,7 +80,7 @@ pub struct Supervised {
 impl Supervised {
     pub fn spawn(command: &mut Command) -> anyhow::Result<Self> {
         let caught = Relay::catch()?;
-        let child = command
+        let child = signals::as_we_got_them(command)
             .spawn()
             .map_err(|cause| CannotRun { program: command.get_program().into(), cause })?;
         Ok(Self { _relay: Relay::start(caught, Pid::from_child(&child)), child })
@@ -108,23 +107,18 @@ pub struct Relay {
 
 impl Relay {
     /// Starts holding signals, so that none is lost while the child is being started.
-    pub fn catch() -> io::Result<SignalsInfo<WithOrigin>> {
+    pub fn catch() -> io::Result<SignalsInfo<WithRawSiginfo>> {
         let relayed = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2];
         SignalsInfo::new(relayed.into_iter().filter(|signal| !signals::is_ignored(*signal)))
     }
 
-    pub fn start(mut caught: SignalsInfo<WithOrigin>, child: Pid) -> Self {
+    pub fn start(mut caught: SignalsInfo<WithRawSiginfo>, child: Pid) -> Self {
         let handle = caught.handle();
         let thread = std::thread::spawn(move || {
-            for origin in &mut caught {
-                if signals::STOPPING.contains(&origin.signal) {
-                    signals::note(origin.signal);
-                }
-                // The terminal has signalled the whole group, and the child may have too.
-                let from_child = origin.process.is_some_and(|p| p.pid == child.as_raw_pid());
-                if origin.cause != Cause::Kernel && !from_child {
-                    send(child, origin.signal);
-                }
+            while !caught.is_closed() {
+                let arrived: Vec<_> = caught.wait().collect();
+                arrived.iter().for_each(signals::note_arrival);
+                pass_on(arrived, child);
             }
         });
         Self { handle, thread: Some(thread) }
@@ -136,6 +130,24 @@ impl Drop for Relay {
         self.handle.close();
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
+        }
+    }
+}
+
+/// Passes on the signals that the child did not get by itself.
+fn pass_on(arrived: Vec<libc::siginfo_t>, child: Pid) {
+    if arrived.is_empty() {
+        return;
+    }
+    let shared = witness::shared_with_the_group(arrived.iter().map(|info| info.si_signo));
+    for info in arrived.iter().filter(|info| !shared.contains(&info.si_signo)) {
+        let was_missed = match signals::sender(info) {
+            Some(sender) => sender != child.as_raw_pid(),
+            // A terminal signals the whole group, but tells only the leader that it has hung up.
+            None => info.si_signo == SIGHUP && getsid(None) == Ok(getpid()),
+        };
+        if was_missed {
+            send(child, info.si_signo);
         }
     }
 }

@@ -9,3 +9,4 @@ pub mod process;
 pub mod ring;
 pub mod signals;
 pub mod trace;
+pub mod witness;

@@ -1,14 +1,57 @@
 //! Signals that ask us to stop, turned into a flag that loops can poll.
 
 use std::io;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
-use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ, c_int};
+use libc::{SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ, c_int};
 
 /// The signals on which a run cleans up and ends.
 pub const STOPPING: [c_int; 5] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU];
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
+
+static WAS_TYPED: AtomicBool = AtomicBool::new(false);
+
+/// Signals whose handling we change for ourselves, and whether each came to us ignored.
+static INHERITED: [(c_int, AtomicBool); 2] =
+    [(SIGPIPE, AtomicBool::new(false)), (SIGCHLD, AtomicBool::new(false))];
+
+/// Runs before Rust's own start-up, which ignores SIGPIPE.
+#[used]
+#[allow(unsafe_code)]
+#[unsafe(link_section = ".init_array")]
+static RECORD_INHERITED: extern "C" fn() = {
+    extern "C" fn record() {
+        for (signal, was_ignored) in &INHERITED {
+            was_ignored.store(is_ignored(*signal), Ordering::Relaxed);
+        }
+    }
+    record
+};
+
+/// With SIGCHLD ignored, the kernel would throw away the status of every child.
+#[allow(unsafe_code)]
+pub fn keep_child_statuses() {
+    // SAFETY: this installs no handler.
+    unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
+}
+
+/// Has `command` start with the signals that we started with. It also makes std use `execvp`,
+/// which runs a script that has no `#!` line.
+#[allow(unsafe_code)]
+pub fn as_we_got_them(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure reads atomics and makes async-signal-safe calls.
+    unsafe {
+        command.pre_exec(|| {
+            for (signal, _) in INHERITED.iter().filter(|(_, was)| was.load(Ordering::Relaxed)) {
+                libc::signal(*signal, libc::SIG_IGN);
+            }
+            Ok(())
+        })
+    }
+}
 
 /// From now on the [`STOPPING`] signals set [`received`] instead of ending the process, and a
 /// file size limit fails the write that passes it.
@@ -26,6 +69,29 @@ pub fn catch() -> io::Result<()> {
 /// Records `signal` as the one that ends this run, unless one came before.
 pub fn note(signal: c_int) {
     let _ = RECEIVED.compare_exchange(0, signal, Ordering::Relaxed, Ordering::Relaxed);
+}
+
+/// Like [`note`], for any signal, with where it came from.
+pub fn note_arrival(info: &libc::siginfo_t) {
+    if STOPPING.contains(&info.si_signo) {
+        note(info.si_signo);
+    }
+    WAS_TYPED.fetch_or(info.si_signo == SIGINT && sender(info).is_none(), Ordering::Relaxed);
+}
+
+/// The process that sent a signal; `None` if the kernel did.
+#[allow(unsafe_code)]
+pub fn sender(info: &libc::siginfo_t) -> Option<libc::pid_t> {
+    // SAFETY: a code of zero or less says that a process sent it, and then the field is set.
+    (info.si_code <= 0).then(|| unsafe { info.si_pid() })
+}
+
+/// Dies of SIGINT if Ctrl-C was typed. A shell stops its script only then, and not for a
+/// command that merely exits with 130.
+pub fn die_if_ctrl_c_was_typed() {
+    if WAS_TYPED.load(Ordering::Relaxed) {
+        let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+    }
 }
 
 /// The first stopping signal, if one came.

@@ -91,7 +91,7 @@ pub fn has(program: &str) -> bool {
 pub fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     assert!(std::env::var_os("CI").is_none(), "{test} may not skip in CI: {reason}");
-    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// `needs!(root)`, `needs!("strace", "rsync")` or `needs!(condition => "reason")`.

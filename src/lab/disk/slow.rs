@@ -47,8 +47,8 @@ impl Server {
         let device = open_fuse_device()?;
         let mount = mount_nowhere(&device)?;
         let (watched, delaying) = io::pipe()?;
-        let mut command = child::command(&["/proc/self/exe".into(), "lab".into()]);
-        command.arg0("fswhy").arg(format!("--{SERVE_FLAG}")).arg(serde_json::to_string(&delays)?);
+        let mut command = child::ourselves();
+        command.arg("lab").arg(format!("--{SERVE_FLAG}")).arg(serde_json::to_string(&delays)?);
         command.stdin(device).stdout(image.try_clone()?).stderr(watched);
         let process = command.current_dir("/").process_group(0).spawn()?;
         // With our copy of the device closed, the server's death fails every request.
