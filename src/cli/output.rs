@@ -63,6 +63,7 @@ pub struct Outputs {
 #[derive(Clone, PartialEq)]
 enum Sink {
     Stdout,
+    Stderr,
     /// A regular file, replaced atomically.
     Replace(PathBuf),
     /// A pipe, a terminal, or a file in a directory where we may not make another.
@@ -192,6 +193,9 @@ impl Sink {
         }
         let existing = match fs::metadata(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                if let Ok(link) = fs::read_link(path) {
+                    return Self::check(&directory_of(path).join(link));
+                }
                 let name = path
                     .file_name()
                     .filter(|_| !path.as_os_str().as_encoded_bytes().ends_with(b"/"));
@@ -206,11 +210,16 @@ impl Sink {
         if existing.file_type().is_block_device() {
             return Err(io::Error::other("it is a block device"));
         }
-        let stdout = rustix::fs::fstat(io::stdout());
-        if stdout.is_ok_and(|out| (out.st_dev, out.st_ino) == (existing.dev(), existing.ino()))
-            && path != Path::new("/dev/null")
+        // A stream that is redirected to a file may have been opened to append.
+        for (stream, sink) in
+            [(rustix::stdio::stdout(), Self::Stdout), (rustix::stdio::stderr(), Self::Stderr)]
         {
-            return Ok(Self::Stdout);
+            let is_it = |stat: rustix::fs::Stat| {
+                (stat.st_dev, stat.st_ino) == (existing.dev(), existing.ino())
+            };
+            if rustix::fs::fstat(stream).is_ok_and(is_it) && path != Path::new("/dev/null") {
+                return Ok(sink);
+            }
         }
         rustix::fs::access(path, Access::WRITE_OK)?;
         Ok(match fs::canonicalize(path) {
@@ -222,6 +231,9 @@ impl Sink {
     fn write(&self, bytes: &[u8]) -> Result<()> {
         let (path, written) = match self {
             Self::Stdout => return print(bytes),
+            Self::Stderr => {
+                return io::stderr().write_all(bytes).context("cannot write to standard error");
+            }
             Self::Replace(path) => (path, replace(path, bytes)),
             Self::InPlace(path) => {
                 let file = OpenOptions::new().write(true).truncate(true).open(path);

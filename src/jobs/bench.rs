@@ -32,7 +32,7 @@ pub fn bench(mut plan: BenchPlan, settings: Settings) -> Result<Document> {
         for trial in &mut plan.trials {
             let usual = session.ranks_to_next_machine() * trial.workers;
             trial.neighbour = plan.neighbour.unwrap_or(usual) % trial.all_workers();
-            cluster::from_leader(|| place.admit(trial))?;
+            session.vet(&place, trial)?;
         }
         session.expect(&plan.trials, plan.repeat, None);
         for _ in 0..plan.repeat {

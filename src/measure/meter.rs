@@ -20,6 +20,8 @@ pub struct Meter<'w> {
     phase: Option<Phase>,
     scope: Scope,
     opening: Counters,
+    /// Set if the workload goes on after its timed work.
+    charged: Option<Counters>,
     extras: Report,
     /// The result of a barrier that carried trouble, which ends the phase for everyone.
     broken: Option<Outcome<Done>>,
@@ -33,6 +35,7 @@ impl<'w> Meter<'w> {
             scope: if phase.counts_helpers { Scope::Process } else { Scope::Thread },
             phase: Some(phase),
             opening: Counters::default(),
+            charged: None,
             extras: Report::default(),
             broken: None,
         }
@@ -151,6 +154,11 @@ impl<'w> Meter<'w> {
         Ok(at_the_wall)
     }
 
+    /// Closes the counters, so that untimed work which follows is not charged to the phase.
+    pub fn stop(&mut self) {
+        self.charged = Some(self.opening.elapsed(self.scope));
+    }
+
     pub fn ops(&self) -> u64 {
         self.tally.ops
     }
@@ -187,7 +195,7 @@ impl<'w> Meter<'w> {
         let Tally { started, latest, ops, bytes, cut_short, batch, latencies, timeline, .. } =
             self.tally;
         let report = Report {
-            counters: self.opening.elapsed(self.scope),
+            counters: self.charged.unwrap_or_else(|| self.opening.elapsed(self.scope)),
             started_ns: started,
             ended_ns: latest,
             ops,

@@ -123,16 +123,22 @@ impl Worker {
     /// An untimed loop that the watchdog can see, and that stops at the phase limit or on a
     /// signal. `step` gives the bytes it wrote. The result is the number of steps done.
     pub fn set_up(&self, count: u64, mut step: impl FnMut(u64) -> Outcome<u64>) -> Outcome<u64> {
-        let began = Instant::now();
+        let (began, limit) =
+            (Instant::now(), self.duration.into_iter().chain(self.stonewall).min());
         for index in 0..count {
-            let late = index > 0 && self.duration.is_some_and(|limit| began.elapsed() > limit);
+            let late = index > 0 && limit.is_some_and(|limit| began.elapsed() > limit);
             if late || self.pulse().stop.load(Relaxed) {
                 return Ok(index);
             }
             self.wrote(step(index)?);
-            self.pulse().ops.fetch_add(1, Relaxed);
+            self.shows_life();
         }
         Ok(count)
+    }
+
+    /// Tells the watchdog that untimed work is getting on.
+    pub fn shows_life(&self) {
+        self.pulse().ops.fetch_add(1, Relaxed);
     }
 
     /// Adds to the run's total of bytes written, for writes that no writing phase counts.

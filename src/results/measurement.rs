@@ -11,6 +11,9 @@ use super::{Cache, ContextSwitches, Cpu, Latency, Sample, Storage, Target};
 /// The settings that make a measurement what it is, such as `files` and `workers`.
 pub type Params = BTreeMap<String, Value>;
 
+/// In a shorter phase, reading the counters is a noticeable part of what they count.
+const SHORTEST_FOR_CPU: f64 = 0.002;
+
 /// One phase of one workload. The summary fields all come from the median repeat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -58,7 +61,7 @@ pub struct Measurement {
     /// Processor time of the workers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Cpu>,
-    /// That time as a percentage of one processor.
+    /// That time as a percentage of one processor; absent for a phase under 2 ms.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_percent: Option<f64>,
     /// `bytes` over that time.
@@ -116,7 +119,8 @@ impl Measurement {
         let rates = || self.samples.iter().map(Sample::ops_per_second);
         let (slowest, fastest) = (rates().fold(f64::MAX, f64::min), rates().fold(0.0, f64::max));
         let all = |state| self.samples.iter().all(|sample| sample.cache.state == state);
-        let cpu_seconds = median.cpu.map(|cpu| cpu.seconds()).filter(|seconds| *seconds > 0.0);
+        let cpu_seconds =
+            median.cpu.map(|cpu| cpu.seconds()).filter(|seconds| *seconds >= SHORTEST_FOR_CPU);
 
         self.cache = [Cache::Cold, Cache::Warm].into_iter().find(|&s| all(s)).unwrap_or_default();
         self.ops = median.ops;
@@ -133,7 +137,7 @@ impl Measurement {
         self.cpu = median.cpu;
         self.cpu_percent = median
             .cpu
-            .filter(|_| median.seconds > 0.0)
+            .filter(|_| median.seconds >= SHORTEST_FOR_CPU)
             .map(|c| 100.0 * c.seconds() / median.seconds);
         self.bytes_per_cpu_second =
             cpu_seconds.filter(|_| median.bytes > 0).map(|seconds| median.bytes as f64 / seconds);

@@ -50,11 +50,20 @@ impl ShardedDir {
     /// Sets up `path`, which must be missing, empty, or already set up with the same layout.
     /// Several processes may call this at once.
     pub fn init(path: impl AsRef<Path>, layout: Layout) -> io::Result<Self> {
+        Self::init_with(path, layout, || ())
+    }
+
+    pub(crate) fn init_with(
+        path: impl AsRef<Path>,
+        layout: Layout,
+        between_shards: impl Fn(),
+    ) -> io::Result<Self> {
         layout.check()?;
         unless_exists(rustix::fs::mkdir(path.as_ref(), Mode::from_raw_mode(0o777)))?;
         let root = open_root(path.as_ref())?;
         layout.claim(&root)?;
         for shard in 0..layout.shards {
+            between_shards();
             unless_exists(rustix::fs::mkdirat(
                 &root,
                 shard_name(shard),

@@ -104,7 +104,9 @@ impl Workload for Dirops {
             Layout::Sharded => {
                 let layout = shard::Layout::new(self.shards, Key::BeforeFirst(b'.'));
                 worker.once(|| {
-                    ShardedDir::init(worker.area(), layout).map(drop).during("make shards")
+                    ShardedDir::init_with(worker.area(), layout, || worker.shows_life())
+                        .map(drop)
+                        .during("make shards")
                 })?;
                 let attach = || ShardedDir::attach(worker.area()).during("open shards");
                 self.phases(worker, attach)?;

@@ -89,8 +89,8 @@ impl Workload for Readdir {
     fn run(&self, worker: &mut Worker) -> Outcome<()> {
         worker.together(|| make_home(worker))?;
         let wanted = worker.allowed(self.files);
-        let fragmented = self.build(worker, "home/fragmented", wanted, self.file_size)?;
-        let contiguous = self.build(worker, "home/contiguous", fragmented.files, 0)?;
+        let fragmented = self.build(worker, "fragmented", wanted, self.file_size)?;
+        let contiguous = self.build(worker, "contiguous", fragmented.files, 0)?;
         let mut can_go_cold = true;
         for directory in [&fragmented, &contiguous] {
             can_go_cold = can_go_cold && directory.cold("cold", Built::list)?;
@@ -118,8 +118,9 @@ impl Readdir {
         size: u64,
     ) -> Outcome<Built<'a>> {
         let made = worker.share(|| {
-            files::make_directory(worker.open(".")?, name)?;
-            let (directory, mut names) = (worker.open(name)?, Names::new(worker.seed, 0));
+            files::make_directory(worker.open(".")?, at_home(worker, name))?;
+            let (directory, mut names) =
+                (worker.open(at_home(worker, name))?, Names::new(worker.seed, 0));
             let mut contents = Contents::new(worker.seed, 0, size);
             worker.set_up(count, |index| {
                 let file = files::open(&directory, names.get(index), files::NEW)?;
@@ -127,20 +128,17 @@ impl Readdir {
                     // Delayed allocation would place all the data after the directory is built.
                     let _ = rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, size);
                     if index % FILES_PER_SPACER == FILES_PER_SPACER - 1 {
-                        files::make_directory(worker.open(".")?, format!("home/spacer-{index}"))?;
+                        files::make_directory(
+                            worker.open(".")?,
+                            at_home(worker, &format!("spacer-{index}")),
+                        )?;
                     }
                 }
                 let bytes = contents.write(&file, index)?;
                 files::close(file).map(|()| bytes)
             })
         })?;
-        Ok(Built {
-            options: self,
-            worker,
-            name,
-            shown_as: name.trim_start_matches("home/"),
-            files: made[0],
-        })
+        Ok(Built { options: self, worker, name, shown_as: name, files: made[0] })
     }
 }
 
@@ -156,13 +154,17 @@ struct Built<'a> {
 type Lister<'a> = fn(&Built<'a>, &OwnedFd, &mut Meter, &mut Listing) -> Outcome<()>;
 
 impl<'a> Built<'a> {
+    fn path(&self) -> String {
+        at_home(self.worker, self.name)
+    }
+
     fn phase(&self, name: &str) -> Phase {
         Phase::new(name, self.files).param("directory", self.shown_as).reached("files", self.files)
     }
 
     /// False if there is no way to go cold here.
     fn cold(&self, phase: &str, lister: Lister<'a>) -> Outcome<bool> {
-        let chilled = self.worker.go_cold(Chill::Listing(self.name.into()));
+        let chilled = self.worker.go_cold(Chill::Listing(self.path()));
         let possible = self.worker.unless_lacking(phase, chilled)?;
         if possible {
             let phase = Phase { counts_helpers: true, ..self.phase(phase) };
@@ -174,7 +176,7 @@ impl<'a> Built<'a> {
     fn warm_up(&self) -> Outcome<()> {
         self.worker.together(|| {
             let mut entries =
-                rustix::fs::Dir::new(self.worker.open(self.name)?).during("open directory")?;
+                rustix::fs::Dir::new(self.worker.open(self.path())?).during("open directory")?;
             let next = |_| entries.next().transpose().during("getdents64").map(|_| 0);
             self.worker.set_up(self.files + 3, next).map(drop)
         })
@@ -184,11 +186,13 @@ impl<'a> Built<'a> {
         self.worker.phase(phase, |meter| {
             let (area, mut listing) = (self.worker.open(".")?, Listing::default());
             listing.calls.reserve((self.files / 8 + 8) as usize);
+            let path = self.path();
             // The lookup is not the listing's cost, but the open is: XFS starts reading there.
-            rustix::fs::statat(&area, self.name, AtFlags::empty()).during("stat")?;
-            let directory =
-                meter.step(|| walk::open_for_listing(&area, self.name).during("open directory"))?;
+            rustix::fs::statat(&area, &path, AtFlags::empty()).during("stat")?;
+            let directory = meter
+                .step(|| walk::open_for_listing(&area, path.as_str()).during("open directory"))?;
             lister(self, &directory, meter, &mut listing)?;
+            meter.stop();
             listing.directory_bytes = rustix::fs::fstat(&directory).during("fstat")?.st_size as u64;
             listing.extents = extents::count(directory.as_fd()).during("FIEMAP")?;
             if let Ok(Some(layout)) = walk::Layout::of(directory.as_fd()) {
@@ -239,10 +243,10 @@ impl<'a> Built<'a> {
 
     /// The same files, hard-linked into a fresh directory with nothing written in between.
     fn rebuild(&self) -> Outcome<()> {
-        let (worker, mut rebuilt) = (self.worker, Built { name: "home/rebuilt", ..*self });
+        let (worker, mut rebuilt) = (self.worker, Built { name: "rebuilt", ..*self });
         let linked = worker.together(|| {
-            files::make_directory(worker.open(".")?, rebuilt.name)?;
-            let (old, new) = (worker.open(self.name)?, worker.open(rebuilt.name)?);
+            files::make_directory(worker.open(".")?, rebuilt.path())?;
+            let (old, new) = (worker.open(self.path())?, worker.open(rebuilt.path())?);
             let mut names = Names::new(worker.seed, 0);
             rebuilt.files = worker.set_up(self.files, |index| {
                 let name = names.get(index);
@@ -265,7 +269,12 @@ fn make_home(worker: &Worker) -> Outcome<()> {
     let area = worker.open(".")?;
     let _ = rustix::fs::ioctl_getflags(&area)
         .and_then(|flags| rustix::fs::ioctl_setflags(&area, flags | IFlags::TOPDIR));
-    files::make_directory(area, "home")
+    files::make_directory(area, at_home(worker, ""))
+}
+
+/// The name picks that part of the disk, so it differs in every repeat.
+fn at_home(worker: &Worker, name: &str) -> String {
+    format!("{:016x}/{name}", worker.seed)
 }
 
 fn go_on(condition: bool) -> ControlFlow<()> {

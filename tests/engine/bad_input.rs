@@ -89,7 +89,9 @@ fn nonsense_numbers_name_their_flag() {
         ("bench meta --repeat 0", "--repeat"),
         ("bench dirops --layout sideways", "--layout"),
         ("bench readdir --buffer 8", "--buffer"),
-        ("bench readdir --workers 2", "--workers"),
+        ("bench readdir --workers 1,2", "--workers"),
+        ("bench data --size 4m --block-size 1m --workers 1,8", "--size"),
+        ("bench data --size 4m --block-size 8k --seek-size 4m --workers 2", "--size"),
         ("check --budget soon", "--budget"),
         ("check --budget 1ms", "budget"),
     ] {

@@ -218,3 +218,19 @@ fn refused_direct_io_falls_back_and_says_so() {
         assert_eq!(phase(&document, "write")["params"]["direct"], false);
     }
 }
+
+#[test]
+fn seeks_that_share_a_page_are_not_called_cold() {
+    needs!(root);
+    let disk = Mounts::new().disk("ext4").size(64 << 20).mount();
+    let document = measure("data --size 1m --block-size 512 --phases seek", disk.path());
+    assert_eq!(phase(&document, "seek")["cache"], "warm");
+}
+
+#[test]
+fn an_odd_size_keeps_the_usual_block() {
+    let directory = tempfile::tempdir().unwrap();
+    let params =
+        &measure("data --size 0.01g --phases write", directory.path())["measurements"][0]["params"];
+    assert_eq!((number(&params["block_size"]), number(&params["size"])), (MIB, 10.0 * MIB));
+}

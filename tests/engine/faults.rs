@@ -173,3 +173,20 @@ fn a_mount_that_is_hung_from_the_start_is_given_up_on_too() {
     mock.hook(|_| Answer::Stall);
     fswhy("--stuck-after 1s").arg(mock.path()).run().exits(1).says("seems hung");
 }
+
+#[test]
+fn slow_setting_up_is_no_hang() {
+    needs!(root);
+    let mock = Mock::new();
+    mock.hook(crate::support::mock::models::slow(&[Op::Mkdir], Duration::from_millis(60)));
+    measure("dirops --iterations 1 --workers 1 --layout sharded --stuck-after 2s", mock.path());
+}
+
+#[test]
+fn a_count_that_is_cut_to_fit_says_so() {
+    needs!(root);
+    let mounts = Mounts::new();
+    let document = measure("meta --files 1M --duration 20s", &mounts.tmpfs("nr_inodes=1000"));
+    assert_eq!(document["warnings"][0]["id"], "cut-to-fit");
+    assert!(number(&phase(&document, "create")["ops"]) < 1000.0);
+}

@@ -114,3 +114,10 @@ fn an_ordinary_user_is_told_how_to_get_cold() {
     assert!(document["skipped"][0]["reason"].as_str().unwrap().contains("needs root"));
     user.fswhy("bench readdir --drop-caches").arg(disk.path()).run().exits(2).says("needs root");
 }
+
+#[test]
+fn blocks_smaller_than_a_page_are_evicted_too() {
+    needs!(root);
+    let disk = Mounts::new().disk("ext4").size(128 << 20).mkfs_options("-b 1024").mount();
+    assert_every_cold_phase_is_proven(&measure("readdir", disk.path()), "device's cache");
+}

@@ -90,3 +90,19 @@ fn a_full_standard_output_is_an_error_and_the_file_is_still_saved() {
     command.run().exits(1).says("standard output");
     assert_eq!(entries(directory.path()), ["r.json"]);
 }
+
+#[test]
+fn a_log_on_standard_error_and_a_dangling_link_both_survive() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = |name| directory.path().join(name);
+    fs::write(path("log"), "earlier\n").unwrap();
+    std::os::unix::fs::symlink("new.json", path("link")).unwrap();
+    let mut command = fswhy("bench meta --files 1 . --csv /dev/stderr --json link");
+    command
+        .current_dir(&directory)
+        .stderr(fs::File::options().append(true).open(path("log")).unwrap());
+    command.run().exits(0);
+    let log = fs::read_to_string(path("log")).unwrap();
+    assert!(log.starts_with("earlier\n") && log.contains("create-durable"), "{log}");
+    assert!(path("link").is_symlink() && path("new.json").is_file());
+}

@@ -17,7 +17,7 @@ use crate::host::machine;
 use crate::measure::{
     self, Cgroup, During, GoCold, Kind, Outcome, Site, Trial, Trouble, Workload, cluster,
 };
-use crate::results::{ByteString, Document, Status, UsageError, refuse};
+use crate::results::{ByteString, Document, Status, UsageError, refuse, units};
 use crate::workloads::Any;
 use ledger::Ledger;
 
@@ -159,6 +159,22 @@ impl Session {
         budget: Option<Duration>,
     ) {
         self.ledger.expect(trials.into_iter().map(weight).sum::<f64>() * times as f64, budget);
+    }
+
+    /// Refuses now a trial that could not run later, and says if its files are cut to fit.
+    pub fn vet(&self, place: &Place, trial: &Trial<Any>) -> Outcome<()> {
+        if let Some(fit) = cluster::from_leader(|| place.admit(trial))? {
+            let message = format!(
+                "There is room for only {} files, so no size goes beyond that.",
+                units::count(fit)
+            );
+            self.document(|document| document.warn("cut-to-fit", message));
+        }
+        let area = cluster::from_leader(|| {
+            Ok(ByteString::from(place.scratch()?.make_area().during("mkdir")?))
+        })?;
+        cluster::agree(trial.workload.clone().prepare(area.as_path(), trial.all_workers()))?;
+        cluster::from_leader(|| place.remove_area(area.as_path())?.during("clean up"))
     }
 
     /// Runs one repeat in a fresh directory in the scratch space, and removes that.

@@ -24,8 +24,11 @@ pub fn evict_listing(directory: BorrowedFd) -> Outcome<Option<&'static str>> {
     device.sync_data().during("fsync device")?;
     unpin(directory)?;
     for run in runs {
-        let length = NonZeroU64::new(run.end - run.start);
-        rustix::fs::fadvise(&device, run.start, length, Advice::DontNeed).during("fadvise")?;
+        // Advice passes over partial pages, and a block may be smaller than a page.
+        let page = rustix::param::page_size() as u64;
+        let start = run.start - run.start % page;
+        let length = NonZeroU64::new(run.end.next_multiple_of(page) - start);
+        rustix::fs::fadvise(&device, start, length, Advice::DontNeed).during("fadvise")?;
     }
     Ok(Some("eviction of the directory's blocks from the device's cache"))
 }

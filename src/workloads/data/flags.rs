@@ -6,6 +6,7 @@ use crate::results::refuse;
 use crate::results::units::{parse_positive_count, parse_positive_size};
 use crate::workloads::{Any, Sweep};
 
+const FEWEST_BLOCKS: u64 = 8;
 const LARGEST_BLOCK: u64 = 1 << 30;
 
 /// Streaming, per-character I/O and seeks
@@ -59,8 +60,8 @@ impl Flags {
     /// Phases that the block size does not touch run only with the first of a sweep.
     fn workload(&self, block_size: Option<u64>, is_first: bool) -> Outcome<Any> {
         let usual = Data::of_size(self.size);
-        // The largest power of two that divides the size wastes none of it.
-        let fitting = (1 << self.size.trailing_zeros()).max(4096).min(self.size);
+        // A small file gets smaller blocks, so that there are enough to share and to time.
+        let fitting = (1 << (self.size / FEWEST_BLOCKS).max(4096).ilog2()).min(self.size);
         let seek_size = self.seek_size.or(block_size).unwrap_or(usual.seek_size.min(self.size));
         let block_size = block_size.unwrap_or(usual.block_size.min(fitting));
         if block_size.max(seek_size) > self.size.min(LARGEST_BLOCK) {

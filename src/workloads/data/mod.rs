@@ -109,7 +109,9 @@ impl Workload for Data {
     }
 
     fn prepare(&mut self, area: &Path, workers: u32) -> Outcome<Vec<Warning>> {
-        if self.size / self.block_size < u64::from(workers) {
+        let seek_size = if self.has(DataPhase::Seek) { self.seek_size } else { 0 };
+        let smallest_file = self.size / self.block_size / u64::from(workers) * self.block_size;
+        if smallest_file < self.block_size.max(seek_size) {
             refuse!(
                 "--size is shared among {workers} workers and leaves some without a block; raise it"
             );
@@ -212,7 +214,12 @@ impl Run<'_> {
         let order =
             Shuffle::new(self.written / block, self.worker.seed ^ u64::from(self.worker.index));
         let count = self.worker.part_of(self.data.seeks).min(self.written / block);
-        let phase = self.reading_phase("seek", count, block)?;
+        let mut phase = self.reading_phase("seek", count, block)?;
+        let page = rustix::param::page_size() as u64;
+        if !self.data.direct && block < page {
+            // A miss fetches a whole page, which then serves other seeks from the cache.
+            phase = phase.cold(ColdProof::PerOperation(page));
+        }
         let phase =
             if seeks_write { phase.writes_a_part() } else { phase.param("read_only", true) };
         self.worker.phase(phase, |meter| {

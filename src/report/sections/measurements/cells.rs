@@ -31,8 +31,11 @@ pub fn cpu(it: &Measurement) -> String {
 }
 
 pub fn cache(it: &Measurement) -> String {
+    let also_reads = it.samples.iter().any(|sample| sample.cache.method.is_some());
     match (it.includes_flush, it.cache) {
         (Some(true), Cache::Cold) => "cold+flush",
+        (Some(true), Cache::Warm) if also_reads => "warm+flush",
+        (Some(true), _) if also_reads => "?+flush",
         (Some(true), _) => "flushed",
         (Some(false), _) => "unflushed",
         (None, cache) => cache.word(),

@@ -34,7 +34,8 @@ fn is_unproven(it: &Measurement) -> bool {
 }
 
 fn table(all: &[&Measurement]) -> Table {
-    let mut table = Table::new(["<phase", "files", "total", "each", "<", "rate", "p99", "growth"]);
+    let mut table =
+        Table::new(["<phase", "files", "sample", "total", "each", "<", "p99", "growth"]);
     for mut sizes in grouped(all, |it| it.phase.clone()) {
         sizes.sort_by_key(|it| it.count("files"));
         let is_large = |it: &Measurement| it.count("files") >= Some(FEWEST_FOR_A_BASELINE);
@@ -51,10 +52,10 @@ fn table(all: &[&Measurement]) -> Table {
                     String::new()
                 },
                 cell(it.count("files"), units::count),
+                if Some(it.ops) < it.count("files") { units::count(it.ops) } else { String::new() },
                 units::seconds(it.seconds),
                 units::seconds(it.seconds_per_op()),
                 cells::spread(it),
-                cells::rate(it),
                 cells::p99(it),
                 cell(growth, units::times),
             ]);
