@@ -39,7 +39,7 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
             format!("some task waited for {what} {} of the time", units::percent(it.min(1.0)))
         })
     };
-    Draft::warning(format!("Other programs {uses}, so these figures may be too low."))
+    Draft::warning(format!("Other programs {uses}, which may be why any figure here is slow."))
         .cite(witness, format!("during `{} {}` others {uses}", witness.workload, witness.phase))
         .fact(waiting("a processor", |load| load.cpu_pressure_seconds))
         .fact(waiting("I/O", |load| load.io_pressure_seconds))

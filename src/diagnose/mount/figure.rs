@@ -55,21 +55,25 @@ impl<'d> Figure<'d> {
         2.0 * self.total(sleeps) >= self.total(|sample| sample.ops as f64)
     }
 
-    /// The same control for a phase that moves data in large calls.
+    /// The same control for a phase that moves data in large calls. Where others have taken the
+    /// processors, a worker that only computes gets a small share too.
     pub fn is_mostly_asleep(self) -> bool {
-        let spare = self.cpu_percent.is_some_and(|percent| percent < 25.0);
+        let is_crowded =
+            |load: &Load| load.other_cpu_seconds > 0.75 * load.cpus as f64 * load.seconds;
+        let most_percent = if self.loads().any(is_crowded) { 4.0 } else { 25.0 };
+        let spare = self.cpu_percent.is_some_and(|percent| percent < most_percent);
         spare && self.context_switches.is_some_and(|it| it.voluntary > it.involuntary)
     }
 
-    /// Whether a typical call sleeps for `seconds` or more. The fewer the calls, the wider the
-    /// margin must be.
+    /// Whether three calls in four sleep for `seconds` or more, in every repeat: a real delay has
+    /// a floor, and a wait for a busy processor has none. Few calls need a wider margin.
     pub fn waits_over(self, seconds: f64) -> bool {
         let margin = match self.total(|sample| sample.ops as f64) as u64 {
             0 | 1 => 20.0,
             2..5 => 3.0,
             _ => 1.0,
         };
-        self.waits() && self.each() >= margin * seconds
+        self.waits() && self.samples.iter().all(|sample| latency(sample, 0.25) >= margin * seconds)
     }
 
     /// Whether a typical call takes `factor` times as long as `other`'s, beyond the noise: three

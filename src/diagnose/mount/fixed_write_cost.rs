@@ -17,8 +17,10 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
             " One candidate is a lookup of an extended attribute before each, which takes {} here.",
             lookup.time()
         ),
-        Some(_) => String::new(),
-        None => " One candidate is a lookup of an extended attribute before each.".into(),
+        None if !mount.lacks("xattr", "get-missing") => {
+            " One candidate is a lookup of an extended attribute before each.".into()
+        }
+        _ => String::new(),
     };
     Draft::slow(format!(
         "Every write has a fixed cost: {} takes {}, and {} takes {}.{candidate}",

@@ -16,7 +16,10 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     if cold.seconds_per_op() < COSTLY_SECONDS_PER_ENTRY {
         return Some(Verdict::Normal("cold listing"));
     }
-    let warm = listing("warm").filter(|warm| warm.outruns(cold, 4.0) && cold.is_mostly_asleep())?;
+    let is_always_slow =
+        cold.samples.iter().all(|it| it.ops_per_second() * COSTLY_SECONDS_PER_ENTRY <= 1.0);
+    let warm = listing("warm")
+        .filter(|warm| is_always_slow && warm.outruns(cold, 4.0) && cold.is_mostly_asleep())?;
     let remedies = ["cold-readahead", "cold-rebuilt"].into_iter().filter_map(cold_listing);
     let best = remedies.max_by(|a, b| a.ops_per_second.total_cmp(&b.ops_per_second));
     Draft::slow(format!(

@@ -20,7 +20,7 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     let batched =
         mount.sweep("flushes", "append", "batch").pop().filter(|it| it.count("batch") > Some(1));
     Draft::slow(format!(
-        "Flushes are slow: {what} takes {}, so a program that flushes each change makes {} of them.",
+        "Flushes are slow: {what} takes {}, so changes that are flushed one by one run at {}.",
         flush.time(),
         units::rate(flush.ops_per_second)
     ))

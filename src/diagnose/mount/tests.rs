@@ -1,1 +1,142 @@
-//! Rules on made-up documents.
+//! Rules on made-up documents, for what no test mount can produce.
+
+use super::{Experiment, wanted};
+use crate::diagnose::diagnose;
+use crate::results::{
+    ContextSwitches, Cpu, Document, Histogram, Load, Measurement, NfsRequests, Sample, Severity,
+    Slice, Target,
+};
+
+const MIB: u64 = 1 << 20;
+
+/// `ops` calls of `seconds` each, which all slept.
+fn sample(ops: u64, seconds: f64) -> Sample {
+    let nanoseconds = (seconds * 1e9) as u64;
+    Sample {
+        ops,
+        seconds: ops as f64 * seconds,
+        histogram: Some(Histogram {
+            buckets: vec![(nanoseconds, ops)],
+            max_ns: nanoseconds,
+            total_ns: ops * nanoseconds,
+        }),
+        cpu: Some(Cpu::default()),
+        context_switches: Some(ContextSwitches { voluntary: ops, involuntary: 0 }),
+        ..Sample::default()
+    }
+}
+
+/// Each phase is `workload phase` and its parameters as JSON.
+fn diagnosed(phases: Vec<(&str, &str, Vec<Sample>)>) -> Document {
+    let target = Target { path: "/mnt".into(), fs_type: "nfs4".into(), ..Target::default() };
+    let mut document = Document { targets: vec![target.clone()], ..Document::default() };
+    for (name, params, samples) in phases {
+        let (workload, phase) = name.split_once(' ').unwrap();
+        let params = serde_json::from_str(params).unwrap();
+        let mut measurement = Measurement::new(workload, phase, params, target.clone());
+        samples.into_iter().for_each(|sample| measurement.add(sample));
+        document.measurements.push(measurement);
+    }
+    diagnose(&mut document);
+    document
+}
+
+fn ids(document: &Document) -> Vec<&str> {
+    document.findings.iter().map(|finding| finding.id.as_str()).collect()
+}
+
+fn lookups(sample: Sample) -> Document {
+    diagnosed(vec![("meta stat-missing", r#"{"files": 200, "workers": 1}"#, vec![sample])])
+}
+
+#[test]
+fn no_figures_give_no_verdict() {
+    let document = diagnosed(Vec::new());
+    assert!(document.findings.is_empty() && document.cleared.is_empty());
+    assert!(ids(&lookups(Sample { context_switches: None, ..sample(200, 1e-3) })).is_empty());
+}
+
+#[test]
+fn a_slow_lookup_asks_for_its_remedy_and_claims_no_gain_until_it_has_run() {
+    let document = lookups(sample(200, 1e-3));
+    assert_eq!(ids(&document), ["slow-metadata"]);
+    assert_eq!(document.findings[0].proof, None);
+    assert_eq!(wanted(&document), [Experiment::LookupsInOneDirectory]);
+}
+
+#[test]
+fn a_worker_that_never_slept_or_one_slow_call_blames_no_filesystem() {
+    let pushed_aside = Some(ContextSwitches { voluntary: 0, involuntary: 200 });
+    for sample in [Sample { context_switches: pushed_aside, ..sample(200, 1e-3) }, sample(1, 1e-3)]
+    {
+        let document = lookups(sample);
+        assert!(document.findings.is_empty() && document.cleared.is_empty());
+    }
+}
+
+#[test]
+fn retransmissions_come_before_the_slowness_that_they_cause() {
+    let with = |retransmissions| {
+        let requests = NfsRequests {
+            requests: 200,
+            retransmissions,
+            round_trip_seconds: 0.18,
+            queue_seconds: 0.0,
+        };
+        lookups(Sample { nfs: [("LOOKUP".into(), requests)].into(), ..sample(200, 1e-3) })
+    };
+    assert_eq!(ids(&with(5)), ["retransmissions", "slow-metadata"]);
+    let evidence = &with(0).findings[0].evidence[0].text;
+    assert!(
+        evidence.ends_with("1.00 NFS requests for each, with round trips of 900 us"),
+        "{evidence}"
+    );
+}
+
+#[test]
+fn contention_is_a_note_until_it_costs_time_and_nothing_within_the_noise() {
+    let severity = |shared: [f64; 3], private: [f64; 3]| {
+        let repeats = |times: [f64; 3]| times.map(|seconds| sample(100, seconds)).into();
+        let document = diagnosed(vec![
+            ("dirops create-unlink", r#"{"layout": "shared", "workers": 4}"#, repeats(shared)),
+            ("dirops create-unlink", r#"{"layout": "private", "workers": 4}"#, repeats(private)),
+        ]);
+        document.findings.first().map(|finding| finding.severity)
+    };
+    assert_eq!(severity([8e-6, 9e-6, 8e-6], [2e-6, 3e-6, 2e-6]), Some(Severity::Note));
+    assert_eq!(severity([8e-3, 9e-3, 8e-3], [2e-3, 3e-3, 2e-3]), Some(Severity::Slow));
+    assert_eq!(severity([8e-3, 2e-3, 5e-3], [2e-3, 3e-3, 9e-3]), None);
+}
+
+#[test]
+fn memory_pressure_is_judged_by_its_share_of_the_time() {
+    let with = |stalled| {
+        let load = Load { seconds: 2.0, memory_pressure_seconds: Some(stalled), ..Load::default() };
+        lookups(Sample { load: Some(load), ..sample(200, 1e-5) })
+    };
+    assert_eq!(ids(&with(0.5)), ["memory-pressure"]);
+    assert!(ids(&with(0.05)).is_empty());
+}
+
+#[test]
+fn a_step_is_the_page_cache_if_the_flush_is_long_and_a_stall_is_no_step() {
+    let written = |mebibytes_each_second: &[u64], flush_seconds| {
+        let slice = |(until, size): (u32, &u64)| Slice {
+            until: until.into(),
+            ops: *size,
+            bytes: size * MIB,
+        };
+        let ops: u64 = mebibytes_each_second.iter().sum();
+        let sample = Sample {
+            bytes: ops * MIB,
+            timeline: (1..).zip(mebibytes_each_second).map(slice).collect(),
+            flush_seconds: Some(flush_seconds),
+            ..sample(ops, (mebibytes_each_second.len() as f64 + flush_seconds) / ops as f64)
+        };
+        diagnosed(vec![("data write", r#"{"workers": 1}"#, vec![sample])])
+    };
+    let step = [900, 900, 100, 100, 100, 100];
+    assert_eq!(ids(&written(&step, 0.1)), ["burst-credits"]);
+    assert_eq!(ids(&written(&step, 15.0)), ["dirty-throttling"]);
+    assert!(ids(&written(&[900, 900, 0, 0, 0, 900], 0.1)).is_empty());
+}

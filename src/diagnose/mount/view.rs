@@ -1,7 +1,7 @@
 //! One target's measurements, and the ways that rules look them up.
 
 use super::{Figure, ROUND_TRIP_SECONDS};
-use crate::results::{Document, Load, Measurement, Sample, Target};
+use crate::results::{Document, Load, Measurement, Sample, Skipped, Target};
 
 /// In a smaller directory the first call's set-up outweighs the rest.
 const FEWEST_FOR_A_BASELINE: u64 = 50;
@@ -9,6 +9,7 @@ const FEWEST_FOR_A_BASELINE: u64 = 50;
 pub struct Mount<'d> {
     pub target: &'d Target,
     measurements: Vec<&'d Measurement>,
+    skipped: &'d [Skipped],
 }
 
 impl<'d> Mount<'d> {
@@ -22,7 +23,11 @@ impl<'d> Mount<'d> {
                 .filter(|it| it.target.path == target.path && it.ops > 0 && it.seconds > 0.0)
                 .filter(|it| it.context_switches.is_some() && !it.samples.is_empty())
                 .collect();
-            (!measurements.is_empty()).then_some(Self { target, measurements })
+            (!measurements.is_empty()).then_some(Self {
+                target,
+                measurements,
+                skipped: &document.skipped,
+            })
         })
     }
 
@@ -120,6 +125,14 @@ impl<'d> Mount<'d> {
     pub fn option(&self, names: &[&'static str]) -> Option<&'static str> {
         let is_set = |name: &&str| self.target.mount_options.split(',').any(|given| given == *name);
         names.iter().copied().find(is_set)
+    }
+
+    /// Whether a phase was tried here, and the filesystem lacked its call.
+    pub fn lacks(&self, workload: &str, phase: &str) -> bool {
+        let what = format!("{workload} {phase}");
+        self.skipped
+            .iter()
+            .any(|it| it.what == what && it.target.as_ref() == Some(&self.target.path))
     }
 
     pub fn is_nfs(&self) -> bool {

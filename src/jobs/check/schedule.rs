@@ -89,7 +89,8 @@ impl Schedule {
     /// Holds `step` to about `seconds`, two shares of which go to setting up and cleaning up.
     fn limit(&self, step: &mut Step, seconds: f64) {
         let workload = &step.trial.workload;
-        let phase_seconds = seconds / f64::from(workload.phase_count() + 2);
+        let patience = step.patience * self.budget.as_secs_f64() / self.places.len() as f64;
+        let phase_seconds = (seconds / f64::from(workload.phase_count() + 2)).max(patience);
         let needs = workload.needs(step.trial.workers);
         let file_seconds =
             self.costs.name + self.costs.byte * (needs.bytes / needs.files.max(1)) as f64;

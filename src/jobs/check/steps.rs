@@ -24,6 +24,8 @@ use crate::workloads::readdir::Readdir;
 
 const DATA_BYTES: u64 = 64 << 20;
 const LARGE_DIRECTORY: u64 = 20_000;
+/// Where a create is this quick, most phases of a large directory end well before their limit.
+const LOCAL_NAME_SECONDS: f64 = 100e-6;
 
 pub struct Step {
     pub trial: Trial<Any>,
@@ -34,13 +36,23 @@ pub struct Step {
     pub least_flushes: f64,
     /// The time of the transfers that it makes even so.
     pub least_transfer_seconds: f64,
+    /// The part of the budget that each phase may have, if its share comes to less. This is for
+    /// steps that usually end long before their limit, and that say nothing if cut too short.
+    pub patience: f64,
 }
 
 impl Step {
     pub fn new(workload: impl Into<Any>, share: f64) -> Self {
         let trial = Trial::<Any>::of(workload);
         let least_names = 6.0 + 3.0 * f64::from(trial.workload.phase_count());
-        Self { trial, share, least_names, least_flushes: 0.0, least_transfer_seconds: 0.0 }
+        Self {
+            trial,
+            share,
+            least_names,
+            least_flushes: 0.0,
+            least_transfer_seconds: 0.0,
+            patience: 0.0,
+        }
     }
 
     pub fn workers(mut self, workers: u32) -> Self {
@@ -57,6 +69,10 @@ impl Step {
         Self { least_transfer_seconds, ..self }
     }
 
+    pub fn patient(self, patience: f64) -> Self {
+        Self { patience, ..self }
+    }
+
     pub fn names(self, more: f64) -> Self {
         Self { least_names: self.least_names + more, ..self }
     }
@@ -68,17 +84,18 @@ pub fn steps(costs: Costs, room: Option<u64>) -> Vec<Step> {
     let meta = |files| Meta { files, file_size: 0, cold: false };
     let dirops = |layout| Dirops { iterations: 3000, layout, shards: 8 * workers };
     let writes = Writes { block_size: vec![512, 4 << 10, 64 << 10], writes: 64 };
+    let if_local = if costs.name < LOCAL_NAME_SECONDS { 0.025 } else { 0.0 };
     vec![
-        Step::new(Idle { naps: 15 }, 1.0).names(-7.0),
+        Step::new(Idle { naps: 15 }, 0.5).patient(0.025),
         Step::new(meta(200), 2.0).flushes(3.0),
         Step::new(Paths { depth: vec![8], calls: 300 }, 0.75).names(20.0),
-        Step::new(Flushes { writes: 64, batch: 1 }, 0.75).flushes(2.0),
+        Step::new(Flushes { writes: 64, batch: 1 }, 0.75).flushes(2.0).patient(0.015),
         Step::new(data(costs, room), 5.0).flushes(8.0),
         Step::new(writes, 0.75).flushes(1.0),
         Step::new(dirops(Layout::Shared), 0.5),
         Step::new(dirops(Layout::Shared), 0.5).workers(workers),
         Step::new(dirops(Layout::Private), 0.5).workers(workers),
-        Step::new(meta(LARGE_DIRECTORY), 5.0).flushes(3.0),
+        Step::new(meta(LARGE_DIRECTORY), 5.0).flushes(3.0).patient(if_local),
         Step::new(saves(4 << 10), 0.25),
         saves_of_a_mebibyte(costs, 1),
         Step::new(Readdir { files: 1000, file_size: 8192, buffer: 4096 }, 3.0).flushes(15.0),

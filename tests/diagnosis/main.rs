@@ -1,0 +1,14 @@
+//! The diagnosis, tested like a classifier: plant a cause, and it must be the first finding.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod check_up;
+mod disks;
+mod explain;
+mod healthy;
+mod machine;
+mod probes;
+mod servers;
+mod streams;
+mod verdicts;
