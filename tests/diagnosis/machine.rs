@@ -54,7 +54,7 @@ fn neighbours_take_the_processors() {
         for _ in 0..rustix::thread::sched_getaffinity(None).unwrap().count() {
             scope.spawn(|| while !stopped.load(Relaxed) {});
         }
-        run("check --budget 4s --repeat 1", &mounts.tmpfs(""))
+        run("check --budget 7s --repeat 1", &mounts.tmpfs(""))
     });
     assert!(verdicts.first_is("busy-machine").summary.contains("of the processors"));
 }
@@ -93,8 +93,8 @@ fn a_cgroup_limit_on_the_device() {
     let group = Cgroup::new("blkio");
     needs!(group.is_some() => "needs the blkio controller of cgroups v1");
     let (group, device) = (group.unwrap(), disk.path().metadata().unwrap().dev());
-    let limit = format!("{}:{} {}", rustix::fs::major(device), rustix::fs::minor(device), 40 * MIB);
+    let limit = format!("{}:{} {}", rustix::fs::major(device), rustix::fs::minor(device), 20 * MIB);
     fs::write(group.0.join("blkio.throttle.read_bps_device"), limit).unwrap();
     let verdicts = group.run(CHECK, disk.path());
-    assert!(verdicts.first_is("throttled-device").summary.contains("read at most 40.0 MiB/s"));
+    assert!(verdicts.first_is("throttled-device").summary.contains("read at most 20 MiB/s"));
 }

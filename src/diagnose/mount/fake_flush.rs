@@ -10,8 +10,9 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     let flush = mount.flush().filter(|_| !mount.target.is_in_memory())?;
     let option = mount.option(&OPTIONS);
     // A write that is durable by itself leaves nothing to flush.
+    let write_seconds = mount.appends().first().map_or(flush.seconds_per_op(), |it| it.each());
     let writes_through = mount.option(&["sync", "dax", "dax=always"]).is_some()
-        || flush.seconds_per_op() >= ROUND_TRIP_SECONDS && flush.waits();
+        || mount.is_local() && write_seconds >= ROUND_TRIP_SECONDS;
     let cause = match option {
         Some(option) => format!("`{option}` keeps it from the storage"),
         None if flush.each() < IMPOSSIBLE_SECONDS && !writes_through => {

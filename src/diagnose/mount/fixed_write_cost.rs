@@ -13,7 +13,7 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     };
     let lookup = mount.alone("xattr", "get-missing");
     let candidate = match lookup {
-        Some(lookup) if lookup.each() >= smallest.each() / 3.0 => format!(
+        Some(lookup) if lookup.each() >= ROUND_TRIP_SECONDS => format!(
             " One candidate is a lookup of an extended attribute before each, which takes {} here.",
             lookup.time()
         ),
