@@ -61,6 +61,10 @@ pub struct Sample {
     /// What else went on meanwhile. Absent for a phase too short for the counters to tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load: Option<Load>,
+    /// A check-up ran it for a rule, as a control or a remedy. Another check-up of the same
+    /// mount may not have it, so it is no basis for comparing the two.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incidental: bool,
     /// Further figures that only some phases have, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub details: BTreeMap<String, f64>,

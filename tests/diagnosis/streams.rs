@@ -21,6 +21,8 @@ fn a_slow_flush_on_a_server() {
     let mounts = Mounts::new();
     let verdicts = in_lab("--flush-latency 20ms", Some(&mounts.directory()), CHECK);
     assert!(gain(verdicts.first_is("slow-flush")) > 4.0);
+    assert!(verdicts.measurement("flushes/append/batch=32").samples[0].incidental);
+    assert!(!verdicts.measurement("flushes/append/batch=1,").samples[0].incidental);
     assert!(!verdicts.clears("flushes") && !verdicts.has("throttled-device"));
 }
 

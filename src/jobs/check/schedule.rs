@@ -8,6 +8,7 @@ use super::steps::{Step, experiments, steps};
 use crate::diagnose::mount::{Experiment, wanted};
 use crate::jobs::session::{Place, Session};
 use crate::measure::{Kind, Outcome, Trouble, Workload};
+use crate::results::Document;
 
 /// The rest is for the last cleanup and for estimates that were wrong.
 const USABLE: f64 = 0.9;
@@ -58,7 +59,7 @@ impl Schedule {
         for (experiment, mut step) in experiments(costs, room) {
             let seconds = to_share * step.share / shares;
             schedule.limit(&mut step, seconds);
-            schedule.in_reserve.push((experiment, step));
+            schedule.in_reserve.push((experiment, Step { incidental: true, ..step }));
         }
         session.expect(schedule.entries.iter().map(|entry| &entry.step.trial), runs, Some(budget));
         Ok(schedule)
@@ -130,6 +131,9 @@ impl Schedule {
                 });
             }
         }
+        if entry.step.incidental {
+            session.document(|document| mark_as_incidental(document, began));
+        }
         Ok(fits.then(|| session.elapsed() - began))
     }
 
@@ -142,4 +146,9 @@ impl Schedule {
     fn seconds_left(&self, session: &Session) -> f64 {
         (self.budget.as_secs_f64() * USABLE - session.elapsed().as_secs_f64()).max(0.0)
     }
+}
+
+fn mark_as_incidental(document: &mut Document, since: Duration) {
+    let samples = document.measurements.iter_mut().flat_map(|it| &mut it.samples);
+    samples.for_each(|sample| sample.incidental |= sample.began_at >= Some(since.as_secs_f64()));
 }

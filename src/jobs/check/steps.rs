@@ -39,6 +39,8 @@ pub struct Step {
     /// The part of the budget that each phase may have, if its share comes to less. This is for
     /// steps that usually end long before their limit, and that say nothing if cut too short.
     pub patience: f64,
+    /// Whether it serves a rule, and is no figure of the mount.
+    pub incidental: bool,
 }
 
 impl Step {
@@ -52,6 +54,7 @@ impl Step {
             least_flushes: 0.0,
             least_transfer_seconds: 0.0,
             patience: 0.0,
+            incidental: false,
         }
     }
 
@@ -86,7 +89,7 @@ pub fn steps(costs: Costs, room: Option<u64>) -> Vec<Step> {
     let writes = Writes { block_size: vec![512, 4 << 10, 64 << 10], writes: 64 };
     let if_local = if costs.name < LOCAL_NAME_SECONDS { 0.025 } else { 0.0 };
     vec![
-        Step::new(Idle { naps: 15 }, 0.5).patient(0.025),
+        Step { incidental: true, ..Step::new(Idle { naps: 15 }, 0.5).patient(0.025) },
         Step::new(meta(200), 2.0).flushes(3.0),
         Step::new(Paths { depth: vec![8], calls: 300 }, 0.75).names(20.0),
         Step::new(Flushes { writes: 64, batch: 1 }, 0.75).flushes(2.0).patient(0.015),
