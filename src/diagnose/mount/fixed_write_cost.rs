@@ -57,5 +57,6 @@ fn suspect<'d>(mount: &Mount<'d>) -> Option<(Figure<'d>, Figure<'d>)> {
     let larger = *appends.iter().find(|it| it.count("block_size") >= Some(least))?;
     let is_explained =
         mount.round_trips_explain(smallest.each(), 1.6) || sync_mount::judge(mount).is_some();
-    (larger.each() < 2.0 * smallest.each() && !is_explained).then_some((smallest, larger))
+    let is_flat = larger.waits_over(ROUND_TRIP_SECONDS) && larger.each() < 2.0 * smallest.each();
+    (is_flat && !is_explained).then_some((smallest, larger))
 }
