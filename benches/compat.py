@@ -19,7 +19,7 @@ from harness import FSWHY, ROOT, Words, interleave, report, run
 
 MEMORY: str = "/dev/shm"
 FILES: int = int(os.environ.get("FILES", "100000"))
-MIB: int = int(os.environ.get("MIB", "512"))
+MIB: int = int(os.environ.get("MIB", "1024"))
 FSWHY_MPI: str = os.environ.get("FSWHY_MPI", FSWHY)
 
 Rates = dict[str, float]
@@ -30,7 +30,10 @@ def contest(
 ) -> None:
     """One row for each phase: the median, over the rounds, of our rate over theirs."""
     rounds = interleave({"ours": ours, "theirs": theirs})
-    for phase in rounds["theirs"][0]:
+    for phase in rounds["ours"][0]:
+        if any(phase not in rates for rates in rounds["theirs"]):
+            print(f"| {work.format(phase)} | too quick for the peer; raise MIB | | |")
+            continue
         pairs = zip(rounds["ours"], rounds["theirs"], strict=True)
         ratio = statistics.median(one[phase] / other[phase] for one, other in pairs)
         report(work.format(phase), ratio, at_least=at_least)

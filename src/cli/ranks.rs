@@ -65,7 +65,7 @@ pub fn run_as_rank(words: Vec<OsString>, run: fn(Vec<OsString>) -> Result<ExitCo
 
 fn join(words: &[OsString], tasks: u32) -> Result<()> {
     let word = |index: usize| words.get(index).and_then(|word| word.to_str()).unwrap_or_default();
-    if matches!((word(1), word(2)), ("check" | "bonnie++", _) | ("bench", "readdir")) {
+    if !matches!((word(1), word(2)), ("mdtest", _) | ("bench", "meta" | "dirops" | "data")) {
         refuse!(
             "this command runs alone, but was started as {tasks} tasks; start one, or use \
              `bench meta`, `bench dirops`, `bench data` or `mdtest`, which run as MPI ranks"

@@ -21,7 +21,7 @@ fn each_experiment_gives_one_document_with_every_ranks_figures() {
     for (words, phase, workers) in [
         ("bench meta --files 400 --repeat 2", "stat", 4),
         ("bench meta --files 400 --repeat 1 --workers 2 --processes", "delete", 8),
-        ("bench dirops --duration 50ms --repeat 1", "create", 4),
+        ("bench dirops --iterations 50 --repeat 1", "create-unlink", 4),
         ("bench data --size 8m --verify --repeat 1", "read", 4),
     ] {
         let document = ranks(&format!("{words} --json -"), place.path()).run().exits(0).json();
