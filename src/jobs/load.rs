@@ -56,6 +56,10 @@ fn profile(output: impl Read) -> Result<Vec<Document>> {
     Ok(vec![match strace::read(BufReader::new(output))? {
         strace::Import::Log(mut document) => {
             diagnose(&mut document);
+            // Time that may be a file's cannot clear the filesystem either.
+            if document.warnings.iter().any(|warning| warning.id == strace::UNKNOWN_DESCRIPTORS) {
+                document.findings.retain(|finding| finding.id != "not-the-filesystem");
+            }
             document
         }
         // Its times may be processor time, from which no cause of waiting can be told.

@@ -121,3 +121,33 @@ fn a_log_cut_short_says_so() {
     let cut = &documents(&log[..log.find("SIGKILL").unwrap()])[0];
     find(&cut["warnings"], "id", "log-truncated");
 }
+
+#[test]
+fn an_unknown_descriptor_neither_blames_nor_clears_the_filesystem() {
+    let log = "10:00:00.0 read(7, \"x\", 1) = 1 <2.0>\n10:00:02.0 fsync(8) = 0 <0.001>\n";
+    let document = &documents(log)[0];
+    let class = |name| &find(&document["profiles"][0]["syscalls"], "name", name)["class"];
+    assert_eq!([class("read"), class("fsync")], ["other", "filesystem"]);
+    assert_eq!(document["findings"], json!([]));
+    let warning = find(&document["warnings"], "id", "descriptors-unknown");
+    assert!(warning["message"].as_str().unwrap().contains("-y"));
+}
+
+#[test]
+fn a_named_pipe_is_waiting_once_a_stat_shows_it() {
+    let log = [
+        r#"openat(AT_FDCWD, "/run/pipe", O_RDONLY) = 3 <2.0>"#,
+        r#"newfstatat(3, "", {st_mode=S_IFIFO|0644, ...}, AT_EMPTY_PATH) = 0 <0.001>"#,
+        r#"read(3, "x", 1) = 1 <1.0>"#,
+        r#"openat(AT_FDCWD, "/run/pipe", O_RDONLY) = 4 <3.0>"#,
+    ];
+    let profile = &documents(log.join("\n"))[0]["profiles"][0];
+    for (name, seconds) in [("openat", 5.0), ("read", 1.0)] {
+        let call = find(&profile["syscalls"], "name", name);
+        assert_eq!((&call["class"], &call["by_class"]), (&json!("waiting"), &Value::Null));
+        assert_near(&call["seconds"], seconds);
+    }
+    for list in ["files", "directories", "slowest"] {
+        assert_near(&profile[list][0]["seconds"], 0.001);
+    }
+}

@@ -20,6 +20,9 @@ use crate::results::{Document, Profile, units};
 /// What a longer line holds past this is the data of a call, and is not read as one.
 const LONGEST_LINE: u64 = 16 << 20;
 
+/// The warning that some time could be either the filesystem's or not.
+pub const UNKNOWN_DESCRIPTORS: &str = "descriptors-unknown";
+
 const TABLE_DOUBT: &str = "Unless strace ran with -w, these are processor times, which leave out \
     all waiting for disks and servers; the table does not say which. Use `strace -c -w`, \
     `strace -T` or `fswhy profile` for wall time.";

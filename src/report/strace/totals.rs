@@ -1,6 +1,6 @@
 //! A log's calls, added up by name and by place.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use hdrhistogram::Histogram;
@@ -16,6 +16,8 @@ use crate::results::{
 const LISTED: usize = 20;
 /// Paths held at once. Past this, the half with the least time is forgotten.
 const MOST_PLACES: usize = 100_000;
+/// An open that took less than this did not wait for the other end of a named pipe.
+const BLOCKED_SECONDS: f64 = 0.001;
 /// Far more names than any kernel has.
 const MOST_NAMES: usize = 2000;
 
@@ -28,6 +30,12 @@ pub struct Totals {
     unknown_path: Tally,
     listed_stats: Tally,
     entries_listed: Option<u64>,
+    /// Reads and writes of descriptors that were open before the log began.
+    unknown_descriptor: Tally,
+    /// Paths that a stat has shown to be named pipes.
+    pipes: HashSet<PathBuf>,
+    /// By path and call, in case a later stat shows that they waited for a pipe's other end.
+    slow_opens: HashMap<PathBuf, BTreeMap<String, Tally>>,
     timed: u64,
     untimed: u64,
 }
@@ -85,8 +93,8 @@ impl Totals {
         *(if outcome.seconds.is_some() { &mut self.timed } else { &mut self.untimed }) += 1;
         let seconds = outcome.seconds.unwrap_or(0.0);
         let tally = Tally { calls: 1, errors: outcome.error.is_some().into(), seconds };
+        let class = self.classify(call, subject, tally);
         let calls = self.calls(&call.name);
-        let class = calls.classes[usize::from(*subject == Subject::Stream)];
         *calls.parts.entry(class).or_default() += tally;
         if let Some(nanoseconds) = outcome.seconds.map(|seconds| (seconds * 1e9).round() as u64) {
             // The histogram grows to fit, and refuses only times of centuries.
@@ -112,12 +120,53 @@ impl Totals {
         self.rank(call, outcome, subject);
     }
 
+    fn classify(&mut self, call: &Begun, subject: &Subject, tally: Tally) -> CallClass {
+        let &mut Calls { kind, classes: [on_file, on_stream], .. } = self.calls(&call.name);
+        let is_pipe = subject.path().is_some_and(|path| self.pipes.contains(path));
+        match (kind, subject) {
+            (_, Subject::Stream) => return on_stream,
+            (Some(CallKind::Open), _) if is_pipe => return CallClass::Waiting,
+            (_, Subject::Open(_)) if is_pipe => return on_stream,
+            // It is as likely a socket as a file.
+            (Some(_), Subject::Unknown) if on_stream == CallClass::Waiting => {
+                self.unknown_descriptor += tally;
+                return CallClass::Other;
+            }
+            _ => {}
+        }
+        match (kind, subject.path()) {
+            (Some(CallKind::Stat), Some(path)) if call.arguments.contains("_mode=S_IFIFO") => {
+                self.found_pipe(path);
+            }
+            (Some(CallKind::Open), Some(path))
+                if tally.seconds >= BLOCKED_SECONDS && self.slow_opens.len() < MOST_PLACES =>
+            {
+                let opens = self.slow_opens.entry(path.into()).or_default();
+                *opens.entry(call.name.clone()).or_default() += tally;
+            }
+            _ => {}
+        }
+        on_file
+    }
+
+    /// Moves the earlier opens of `path` from the filesystem's time to waiting.
+    fn found_pipe(&mut self, path: &Path) {
+        self.pipes.insert(path.into());
+        for (name, tally) in self.slow_opens.remove(path).unwrap_or_default() {
+            let parts = &mut self.calls(&name).parts;
+            parts.entry(CallClass::Filesystem).and_modify(|part| *part = less(*part, tally));
+            *parts.entry(CallClass::Waiting).or_default() += tally;
+            parts.retain(|_, part| part.calls > 0);
+            self.files.take_back_opens(path, tally);
+            self.directories.take_back_opens(directory_of(path), tally);
+            let path = Some(path.into());
+            self.slowest.retain(|slow| slow.name != name || slow.path != path);
+        }
+    }
+
     fn place(&mut self, event: Event, subject: &Subject) {
         let Some(path) = subject.path() else { return self.unknown_path += event.tally };
-        let directory = match path.parent().filter(|_| event.kind != CallKind::List) {
-            Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
-            parent => parent.unwrap_or(path),
-        };
+        let directory = if event.kind == CallKind::List { path } else { directory_of(path) };
         self.files.add(path, event);
         let listed = self.directories.add(directory, event).of_kind(CallKind::List).calls > 0;
         if listed && event.kind == CallKind::Stat && matches!(subject, Subject::Named(_)) {
@@ -161,6 +210,14 @@ impl Totals {
             let calls = units::count(self.untimed);
             document.warn("calls-untimed", format!("Calls counted without a time: {calls}."));
         }
+        if self.unknown_descriptor.calls > 0 {
+            let note = format!(
+                "{} went to descriptors that the log does not show being opened. They may be \
+                 files or sockets, so they count as other calls; record with -y to tell.",
+                units::seconds(self.unknown_descriptor.seconds)
+            );
+            document.warn(super::UNKNOWN_DESCRIPTORS, note);
+        }
         if self.files.overflowed || self.directories.overflowed {
             let note = "The log names so many paths that the quickest were forgotten on the way, \
                         so a path's figures may be too low. Those by system call are exact.";
@@ -184,6 +241,21 @@ impl Totals {
             entries_listed: self.entries_listed,
             ..Profile::default()
         })
+    }
+}
+
+fn directory_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
+        parent => parent.unwrap_or(path),
+    }
+}
+
+fn less(whole: Tally, part: Tally) -> Tally {
+    Tally {
+        calls: whole.calls.saturating_sub(part.calls),
+        errors: whole.errors.saturating_sub(part.errors),
+        seconds: (whole.seconds - part.seconds).max(0.0),
     }
 }
 
@@ -219,6 +291,14 @@ impl Places {
             *place.listings.get_or_insert(0) += 1;
         }
         place
+    }
+
+    fn take_back_opens(&mut self, path: &Path, opens: Tally) {
+        let Some(place) = self.by_path.get_mut(path) else { return };
+        let whole = Tally { calls: place.calls, errors: place.errors, seconds: place.seconds };
+        Tally { calls: place.calls, errors: place.errors, seconds: place.seconds } =
+            less(whole, opens);
+        place.by_kind.entry(CallKind::Open).and_modify(|all| *all = less(*all, opens));
     }
 
     fn forget_the_quickest(&mut self) {
