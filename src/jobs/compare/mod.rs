@@ -100,6 +100,10 @@ fn match_up<'a>(
     for (is_new, (target_index, measurement)) in
         old.map(|found| (false, found)).chain(new.map(|found| (true, found)))
     {
+        // A rule asked for it, so another check-up with the same flags may lack it.
+        if measurement.samples.iter().any(|sample| sample.incidental) {
+            continue;
+        }
         let key = (target_index.unwrap_or(0), id(measurement));
         let position = *positions.entry(key).or_insert(matches.len());
         if position == matches.len() {

@@ -108,3 +108,11 @@ fn pairing_cancels_a_trend_that_both_sides_share() {
     assert!(in_turns([side(1.0), side(1.3)]).has_regression());
     assert!(!apart([side(1.0), side(1.3)]).has_regression());
 }
+
+#[test]
+fn an_experiment_that_a_rule_asked_for_is_never_missing() {
+    let mut all = QUIET.run(0, &mut fastrand::Rng::with_seed(1));
+    assert!(!apart([all.clone(), all[1..].to_vec()]).is_complete());
+    all[0].samples[0].incidental = true;
+    assert!(apart([all.clone(), all[1..].to_vec()]).is_complete());
+}
