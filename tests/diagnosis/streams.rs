@@ -3,7 +3,7 @@
 use crate::support::mock::{Answer, Mock, Op, Settings, models};
 use crate::support::mounts::Mounts;
 use crate::support::needs;
-use crate::verdicts::{CHECK, MIB, check, gain, in_lab, millis, run};
+use crate::verdicts::{CHECK, MIB, gain, in_lab, millis, run};
 
 #[test]
 fn a_capped_link() {
@@ -47,15 +47,18 @@ fn burst_credits_give_both_plateaus_and_the_bytes_before_the_drop() {
 #[test]
 fn streams_that_make_a_disk_seek() {
     needs!(root);
-    let mock = Mock::with(Settings { discard_data: true, ..Settings::default() });
+    let mock = Mock::new();
     let (mut queue, mut head) = (models::Queue::default(), 0);
     mock.hook(move |it| match it.op {
         Op::Write => {
-            let seek = if std::mem::replace(&mut head, it.inode) == it.inode { 0 } else { 300 };
+            let seek = if std::mem::replace(&mut head, it.inode) == it.inode { 0 } else { 150 };
             queue.serve(millis(seek + 100 * it.size / MIB))
         }
         _ => Answer::Proceed,
     });
-    let verdicts = check(mock.path());
+    let verdicts = run(
+        "bench data --size 8m --block-size 256k --phases write --workers 1,4 --repeat 1",
+        mock.path(),
+    );
     assert!(gain(verdicts.first_is("seek-thrash")) > 1.5);
 }
