@@ -64,7 +64,10 @@ pub fn refuse_to_lose(inputs: &[PathBuf], output: &OutputFlags) -> Result<()> {
         let file = fs::metadata(path).ok().filter(|file| file.is_file() && !is_stream(path))?;
         Some((file.dev(), file.ino()))
     };
-    let read: Vec<_> = inputs.iter().filter_map(|path| identity(path)).collect();
+    let redirected =
+        rustix::fs::fstat(std::io::stdin()).ok().map(|file| (file.st_dev, file.st_ino));
+    let source = |path: &PathBuf| if is_stream(path) { redirected } else { identity(path) };
+    let read: Vec<_> = inputs.iter().filter_map(source).collect();
     for path in [&output.json, &output.csv, &output.html, &output.markdown].into_iter().flatten() {
         if identity(path).is_some_and(|written| read.contains(&written)) {
             refuse!("{} is also an input; write the output elsewhere", ByteString::from(path));

@@ -130,3 +130,14 @@ fn a_real_result_equals_itself() {
     let rows = document["comparison"]["differences"].as_array().unwrap();
     assert!(rows.len() > 2 && rows.iter().all(|row| row["ratio"] == 1.0));
 }
+
+#[test]
+fn rows_show_the_size_reached_and_one_unit() {
+    let mut old = result(&BASE);
+    old["measurements"][0]["phase"] = json!("stat");
+    old["measurements"][0]["params"]["files"] = json!(700);
+    let mut new = old.clone();
+    new["measurements"][0]["bytes_per_second"] = json!(4e6);
+    let screen = compare(&[old], &[new], "").exits(0).stdout;
+    assert!(screen.contains("stat files=700") && !screen.contains("MiB/s"), "{screen}");
+}

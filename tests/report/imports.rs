@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, needs};
+use crate::support::{Run, fswhy, needs};
 use crate::{assert_near, documents, find, fixture_text, report, with_files};
 
 fn phase<'a>(document: &'a Value, name: &str) -> &'a Value {
@@ -122,6 +122,7 @@ fn a_stonewalled_run_claims_no_count() {
         reader.deserialize().next().unwrap().unwrap();
     assert_eq!([&row["ops"], &row["seconds"], &row["ops_per_second"]], ["", "", "2950.0"]);
     assert!(row["params"].contains("write_bytes=3901"));
+    assert_eq!(row["files"], "90000");
 }
 
 #[test]
@@ -195,4 +196,56 @@ fn fio_2_counts_in_kibibytes_and_microseconds() {
     let read = &documents(old.to_string())[0]["measurements"][0];
     assert_eq!((&read["bytes"], &read["ops"]), (&json!(4 << 20), &json!(1024)));
     assert_eq!(read["latency_ns"], json!({"p50": 100_000, "p99": 500_000, "max": 900_000}));
+}
+
+#[test]
+fn an_mdtest_time_too_coarse_for_a_rate_is_not_tested() {
+    let both = fixture_text("mdtest-4.txt")
+        .replace("0.101          0.099          0.100", "0.002 0.002 0.002");
+    let times =
+        [&both[..both.find("SUMMARY").unwrap()], &both[both.find("SUMMARY time").unwrap()..]];
+    let document = &documents(times.concat())[0];
+    assert_eq!(document["measurements"].as_array().unwrap().len(), 6);
+    for what in ["mdtest file-stat", "mdtest file-read"] {
+        assert!(find(&document["skipped"], "what", what)["reason"].to_string().contains("0.05 s"));
+    }
+}
+
+#[test]
+fn our_own_mdtest_text_equals_its_json_with_grouped_flags_and_redacted() {
+    let directory = tempfile::tempdir().unwrap();
+    let run = |words: &str| fswhy(words).current_dir(&directory).run().exits(0);
+    let text = run("mdtest -n 20 -i 2 -Fuw 100 -e100 -d payroll --redact --json m.json").stdout;
+    assert!(text.contains("'-Fuw' '100' '-e100'") && !text.contains("payroll"), "{text}");
+    std::fs::write(directory.path().join("m.txt"), text).unwrap();
+    let compared =
+        run("compare m.txt m.json --json -").says("m.txt: Rates are mdtest's means").json();
+    for row in compared["comparison"]["differences"].as_array().unwrap() {
+        assert!((row["ratio"].as_f64().unwrap() - 1.0).abs() < 0.01, "{row}");
+    }
+}
+
+#[test]
+fn fio_options_label_only_the_work_that_they_made() {
+    needs!("fio");
+    let first = "--output-format=json --rw=write";
+    let twins = &documents(fio(&format!(
+        "{first} --name=job --rw=write --bs=8k --size=1m --rate_iops=2000"
+    )))[0];
+    let sizes: Vec<_> = twins["measurements"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|m| &m["params"]["block_size"])
+        .collect();
+    assert_eq!(sizes, [4096, 8192]);
+    let second = "--name=other --rw=read --bs=16k --size=1m --rate_iops=2000";
+    let group =
+        &documents(fio(&format!("{first} --group_reporting {second} --group_reporting")))[0];
+    for (direction, block) in [("write", 4096), ("read", 16384)] {
+        let params = &phase(group, direction)["params"];
+        let label = (&params["block_size"], &params["pattern"]);
+        let own = (&json!(block), &json!(direction));
+        assert!(label == own || label == (&Value::Null, &Value::Null), "{direction}: {params}");
+    }
 }

@@ -110,3 +110,14 @@ fn imported_results_are_redacted_too() {
     redacted(&fixture_text("strace.log"), &["/mnt/far", "gone"]);
     redacted(fixture_text("bonnie.csv").lines().next().unwrap(), &["alpha"]);
 }
+
+#[test]
+fn the_machine_name_given_to_bonnie_is_hidden() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut bonnie = fswhy("bonnie++ -s 1 -r 0 -n 0 -f -m vault-7 --redact --json run.json");
+    bonnie.args(crate::support::is_root().then_some("-uroot")).current_dir(&directory);
+    let ran = bonnie.run().exits(0);
+    let all =
+        ran.stdout + &ran.stderr + &fs::read_to_string(directory.path().join("run.json")).unwrap();
+    assert!(all.contains("1.98,") && !all.contains("vault"), "{all}");
+}

@@ -50,7 +50,11 @@ fn about_one_side(side: &Side) -> Vec<Warning> {
     let labels: BTreeSet<_> = side.runs.iter().filter_map(|run| run.run.label.clone()).collect();
     let lead = format!("{name} mixes runs with different labels, and all are taken as one setup");
     let mixed = listing("runs-mixed", &lead, Vec::from_iter(labels.clone()), 3);
-    unfinished.into_iter().chain(mixed.filter(|_| labels.len() > 1)).collect()
+    let mut seen = BTreeSet::new();
+    let own = side.runs.iter().flat_map(|run| &run.warnings).filter(|it| seen.insert(&it.id));
+    let own =
+        own.map(|it| Warning { id: it.id.clone(), message: format!("{name}: {}", it.message) });
+    unfinished.into_iter().chain(mixed.filter(|_| labels.len() > 1)).chain(own).collect()
 }
 
 /// The facts that both sides state, and state differently.

@@ -7,10 +7,11 @@ mod tests;
 
 use std::collections::HashMap;
 
+use crate::report::import::mdtest::MEAN_NOT_MEDIAN;
 use crate::results::statistics::{is_rate, median};
 use crate::results::{
-    ByteString, Change, ComparedRate, Comparison, Difference, Document, Measurement, Status,
-    Warning,
+    ByteString, Change, ComparedRate, Comparison, Difference, Document, Measurement, Sample,
+    Status, Warning,
 };
 use noise::{CONFIDENCE, Estimate};
 
@@ -31,6 +32,10 @@ struct Match<'a> {
 /// Compares separate runs. `fail_over` is a fraction, such as 0.1.
 pub(crate) fn compare(old: &Side, new: &Side, fail_over: f64) -> Document {
     let mut document = Document::begin("compare");
+    let mut notes = old.runs.iter().chain(&new.runs).flat_map(|run| &run.warnings);
+    let by_means =
+        notes.any(|warning| warning.id == MEAN_NOT_MEDIAN).then(|| [old, new].map(with_means));
+    let [old, new] = by_means.as_ref().map_or([old, new], <[Side; 2]>::each_ref);
     let matches = match_up(placed(old), placed(new));
     let finished = old.runs.iter().chain(&new.runs).all(|run| run.status == Status::Complete);
     let processor = noise::processor_margin(&old.runs, &new.runs);
@@ -79,6 +84,21 @@ pub(crate) fn compare_paired<'a>(
     };
     let warnings = doubts::about_measurements(&matches, &comparison);
     (comparison, warnings)
+}
+
+/// mdtest reports means, so against its output our repeats are averaged too.
+fn with_means(side: &Side) -> Side {
+    let mut runs = side.runs.clone();
+    let all = runs.iter_mut().flat_map(|run| &mut run.measurements);
+    for measurement in all.filter(|measurement| measurement.samples.len() > 1) {
+        let mean = |rate: fn(&Sample) -> f64| {
+            measurement.samples.iter().map(rate).sum::<f64>() / measurement.samples.len() as f64
+        };
+        let (ops, bytes) = (mean(Sample::ops_per_second), mean(Sample::bytes_per_second));
+        measurement.ops_per_second = ops;
+        measurement.bytes_per_second = measurement.bytes_per_second.map(|_| bytes);
+    }
+    Side { name: side.name.clone(), runs }
 }
 
 /// Each measurement, with the position of its target where a run has several.

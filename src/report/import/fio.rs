@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
 use super::imported;
+use crate::report::sections::comparison::names::grouped;
 use crate::results::{
     Document, Histogram, Host, Latency, Measurement, Params, ReadError, Sample, Status, Target,
     WorkerFigures, units,
@@ -141,7 +142,7 @@ impl Output {
             }
         }
         // The clones that numjobs makes are the workers of one measurement.
-        for clones in jobs.chunk_by(|a, b| (a.groupid, &a.jobname) == (b.groupid, &b.jobname)) {
+        for (_, clones) in &grouped(jobs, |job| (job.groupid, self.params(&[job]))) {
             let measured =
                 DIRECTIONS.iter().filter_map(|(phase, pick)| self.measure(clones, phase, *pick));
             document.measurements.extend(measured);
@@ -207,7 +208,8 @@ impl Output {
         }
         let path = self.option(clones[0], &["directory", "filename"]).unwrap_or_default();
         let target = Target { path: path.into(), ..Target::default() };
-        let mut measurement = Measurement::new("fio", phase, self.params(clones), target);
+        let params = borne_out(self.params(clones), phase, &sample);
+        let mut measurement = Measurement::new("fio", phase, params, target);
         measurement.add(sample);
         // The percentiles of several jobs cannot be merged without their buckets.
         if let [job] = clones {
@@ -227,6 +229,21 @@ impl Output {
         }
         Some(measurement)
     }
+}
+
+/// A reporting group shows one job's options beside the work of all its jobs.
+fn borne_out(mut params: Params, phase: &str, sample: &Sample) -> Params {
+    let mean_block = sample.bytes as f64 / sample.ops as f64;
+    params.retain(|name, value| match (name.as_str(), value.as_f64(), value.as_str()) {
+        ("block_size", Some(block), _) => (mean_block / block - 1.0).abs() < 0.1,
+        ("pattern", _, Some(pattern)) => {
+            phase == "mixed"
+                || pattern.contains(phase)
+                || (pattern.contains("rw") && phase != "trim")
+        }
+        _ => true,
+    });
+    params
 }
 
 impl Direction {

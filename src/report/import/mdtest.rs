@@ -1,5 +1,7 @@
 //! The output of mdtest, from 1.8 to 4.1: each launch is one document.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{figure, imported, spread};
@@ -18,6 +20,13 @@ pub const PHASES: [(&str, &str); 10] = [
     ("Tree creation", "tree-create"),
     ("Tree removal", "tree-remove"),
 ];
+
+/// The warning that a result's rates are means.
+pub const MEAN_NOT_MEDIAN: &str = "mean-not-median";
+/// Times have three decimals, so a shorter one is off by over 1%.
+const LEAST_SECONDS: f64 = 0.05;
+/// The flags that take no value, and so may have others after them in one word.
+const SWITCHES: &str = "CDEFLPRSTUXYZcgkrtuvy";
 
 /// What makes one mdtest run like another. `fswhy mdtest` names its measurements by it too.
 #[derive(Clone, Default)]
@@ -96,6 +105,27 @@ fn totals(line: &str) -> Option<(u64, u64)> {
     Some((tasks.parse().ok()?, rest.split_whitespace().next()?.parse().ok()?))
 }
 
+/// Each one-letter flag and its value: `-z 2`, `-z2`, `-z=2` or `-Fuz 2`. A switch's value is 1.
+fn short_flags(words: &[String]) -> HashMap<char, &str> {
+    let mut flags = HashMap::new();
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        let group = word.strip_prefix('-').filter(|group| !group.starts_with('-')).unwrap_or("");
+        for (at, flag) in group.char_indices() {
+            let rest = &group[at + flag.len_utf8()..];
+            if SWITCHES.contains(flag) && !rest.starts_with('=') {
+                flags.insert(flag, "1");
+                continue;
+            }
+            let value =
+                if rest.is_empty() { words.next().map_or("", String::as_str) } else { rest };
+            flags.insert(flag, value.trim_start_matches('='));
+            break;
+        }
+    }
+    flags
+}
+
 struct Launch {
     document: Document,
     settings: Settings,
@@ -104,6 +134,10 @@ struct Launch {
     has_rates: bool,
     /// With a stonewall, the totals are the plan and not the work.
     stonewalled: bool,
+    /// The items that each task really made, where a stonewall was hit.
+    reached: Option<u64>,
+    /// Whether the count came from a status file, which the output does not show.
+    count_is_loaded: bool,
     /// Whether it has a banner, and no last row yet.
     under_way: bool,
 }
@@ -116,6 +150,8 @@ impl Launch {
             table: None,
             has_rates: false,
             stonewalled: false,
+            reached: None,
+            count_is_loaded: false,
             under_way: false,
         }
     }
@@ -146,6 +182,11 @@ impl Launch {
             self.under_way = false;
         } else if line.starts_with("Continue stonewall") {
             self.stonewalled = true;
+            self.reached = line
+                .split_whitespace()
+                .skip_while(|word| *word != "max:")
+                .nth(1)
+                .and_then(|most| most.parse().ok());
         } else if line.starts_with("WARNING") && line.contains("unable to") {
             let doubt = "Operations failed in this run, and mdtest counts those in its rates.";
             self.document.warn("failures-counted", doubt);
@@ -156,25 +197,20 @@ impl Launch {
     }
 
     fn take_command(&mut self, words: &[String]) {
-        // A value is written `-z 2`, `-z2` or `-z=2`.
-        let value = |flag: &str| {
-            let at = words.iter().rposition(|word| word.starts_with(flag))?;
-            let attached = words[at][flag.len()..].trim_start_matches('=');
-            Some(if attached.is_empty() { words.get(at + 1)?.as_str() } else { attached })
-        };
-        let number = |flag| value(flag).and_then(|text| units::parse_size(text).ok()).unwrap_or(0);
-        let switches = words.iter().filter_map(|word| word.strip_prefix('-'));
-        let mut switches =
-            switches.filter(|word| word.chars().all(|c| "CDEFLPRSTUXYZckrtuvy".contains(c)));
+        let flags = short_flags(words);
+        let number =
+            |flag| flags.get(&flag).and_then(|text| units::parse_size(text).ok()).unwrap_or(0);
         self.settings = Settings {
-            tree_per_task: switches.any(|word| word.contains('u')),
-            depth: number("-z"),
-            branching: number("-b"),
-            write_bytes: number("-w"),
-            read_bytes: number("-e"),
+            tree_per_task: number('u') > 0,
+            depth: number('z'),
+            branching: number('b'),
+            write_bytes: number('w'),
+            read_bytes: number('e'),
             ..Settings::default()
         };
-        self.stonewalled = number("-W") > 0 || value("-x").is_some();
+        self.stonewalled = number('W') > 0 || flags.contains_key(&'x');
+        let picks_phases = "CTErU".chars().any(|flag| number(flag) > 0);
+        self.count_is_loaded = flags.contains_key(&'x') && picks_phases && number('C') == 0;
         self.document.run.arguments = words.iter().skip(1).map(ByteString::from).collect();
     }
 
@@ -189,6 +225,12 @@ impl Launch {
         };
         self.under_way &= phase != "tree-remove";
         let ops = self.settings.items.filter(|_| !self.stonewalled && !phase.starts_with("tree"));
+        if table.holds_times && !self.has_rates && *mean < LEAST_SECONDS {
+            let reason = "mdtest's time is under 0.05 s, so it was not run or is too coarse for a \
+                          rate; run it without -Z";
+            self.document.skip(&format!("mdtest {phase}"), reason, None);
+            return Ok(());
+        }
         // A phase that was not run prints as zero.
         if *mean == 0.0 || (table.holds_times && self.has_rates) {
             return Ok(());
@@ -220,10 +262,15 @@ impl Launch {
             });
         }
         measurement.ops_per_second = mean;
+        if let Some((each, tasks)) = self.reached.zip(self.settings.tasks) {
+            measurement.params.insert("files".into(), each.saturating_mul(tasks).into());
+        } else if self.count_is_loaded {
+            measurement.params.remove("files");
+        }
         if iterations > 1 {
             measurement.spread = spread(slowest, mean, fastest);
             let note = format!("Rates are mdtest's means of {iterations} iterations, not medians.");
-            self.document.warn("mean-not-median", note);
+            self.document.warn(MEAN_NOT_MEDIAN, note);
         }
         self.document.measurements.push(measurement);
     }

@@ -100,6 +100,10 @@ fn hide_hosts(document: &mut Document, aliases: &mut Aliases) {
     for host in document.hosts.iter_mut().filter(|host| !host.name.is_empty()) {
         host.name = aliases.host(&host.name);
     }
+    // The label of a bonnie++ run is its `-m`, the machine's name.
+    if document.run.command == "bonnie++" {
+        document.run.label = document.run.label.as_deref().map(|name| aliases.host(name));
+    }
 }
 
 fn hide_name(key: &str, value: &mut Value, aliases: &mut Aliases) {
@@ -134,6 +138,7 @@ fn hide_words(words: &mut Value, own: Option<&Document>, aliases: &mut Aliases) 
 fn is_flag(word: &str) -> bool {
     match (word.strip_prefix("--"), word.strip_prefix('-')) {
         (Some(long), _) => long.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'),
+        (_, Some(short)) if short.get(1..).is_some_and(is_quantity) => true,
         (_, Some(short)) => short.len() <= 4 && short.bytes().all(|b| b.is_ascii_alphabetic()),
         _ => false,
     }

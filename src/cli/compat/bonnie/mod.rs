@@ -51,8 +51,9 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
                        use `fswhy bench data --workers N`.";
         document.warn("one-stream", message);
     }
-    say_doubts(&document);
-    let printed = print_results(&flags, &plan, &flags.ours.shown(&document), &outputs);
+    let shown = flags.ours.shown(&document);
+    say_doubts(&shown);
+    let printed = print_results(&flags, &plan, &shown, &outputs);
     let status = conclude(&outputs, &mut document, Screen::None);
     printed.and(status)
 }

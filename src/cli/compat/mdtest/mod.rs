@@ -39,13 +39,15 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     }
     let mut outcome = Ok(());
     if cluster::is_leader() {
-        say_doubts(&document);
+        document.run.arguments = arguments.iter().map(Into::into).collect();
+        let shown = flags.ours.shown(&document);
+        say_doubts(&shown);
         let documents = std::slice::from_mut(&mut document);
         if !stonewall_status(documents).is_empty() {
             outcome = status_file.publish(documents, Screen::None);
         }
         if !outputs.quiet() {
-            let text = text(&flags, &plan, &flags.ours.shown(&document), &arguments, started);
+            let text = text(&flags, &plan, &shown, started);
             outcome = outcome.and(print_unless_taken(&outputs, &text));
         }
     }
@@ -75,18 +77,14 @@ fn prepare_outputs(flags: &Flags, plan: &MdtestPlan) -> Result<(Outputs, Outputs
     Ok((outputs, status_file))
 }
 
-fn text(
-    flags: &Flags,
-    plan: &MdtestPlan,
-    document: &Document,
-    arguments: &[OsString],
-    started: SystemTime,
-) -> String {
-    let quoted = |word| format!(" '{}'", ByteString::from(word).to_string().replace('\'', r"'\''"));
-    let shown = if flags.ours.output.redact { &[] } else { arguments };
+fn text(flags: &Flags, plan: &MdtestPlan, document: &Document, started: SystemTime) -> String {
+    let quoted = |word: &ByteString| format!(" '{}'", word.to_string().replace('\'', r"'\''"));
     let report = Report {
         document,
-        command_line: &format!("mdtest{}", shown.iter().map(quoted).collect::<String>()),
+        command_line: &format!(
+            "mdtest{}",
+            document.run.arguments.iter().map(quoted).collect::<String>()
+        ),
         started: &local_time(started),
         finished: &local_time(SystemTime::now()),
         all_tasks: plan.workers * cluster::size(),

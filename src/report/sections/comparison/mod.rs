@@ -87,8 +87,7 @@ pub fn groups(comparison: &Comparison) -> Vec<(String, Vec<(&Difference, String)
     };
     let mut groups = Vec::new();
     for (title, rows) in names::grouped(&comparison.differences, title) {
-        let plans: Vec<_> = rows.iter().map(|row| names::planned(&row.id, &row.params)).collect();
-        let names = names::distinct(rows.iter().map(|row| row.phase.clone()).zip(&plans));
+        let names = names::distinct(rows.iter().map(|row| (row.phase.clone(), &row.params)));
         groups.push((title, rows.into_iter().zip(names).collect()));
     }
     groups
@@ -107,8 +106,10 @@ pub fn verdict(difference: &Difference) -> &'static str {
 }
 
 fn rate(difference: &Difference, side: ComparedRate) -> String {
-    let bytes =
-        side.bytes_per_second.filter(|_| names::streams(&difference.workload, &difference.phase));
+    let all_in_bytes =
+        [difference.old, difference.new].iter().flatten().all(|it| it.bytes_per_second.is_some());
+    let streams = all_in_bytes && names::streams(&difference.workload, &difference.phase);
+    let bytes = side.bytes_per_second.filter(|_| streams);
     bytes.map_or_else(|| units::rate(side.ops_per_second), units::byte_rate)
 }
 

@@ -1,6 +1,6 @@
 //! Several results in one table: a row for each machine or filesystem.
 
-use super::names::{Subject, byte_rate, distinct, grouped, planned};
+use super::names::{Subject, byte_rate, distinct, grouped};
 use crate::report::blocks::{ABSENT, Block, Table, cell};
 use crate::results::{Measurement, units};
 
@@ -21,10 +21,7 @@ pub fn shared<'a>(subjects: &[Subject<'a>]) -> Vec<Shared<'a>> {
     let mut groups = grouped(all, |(_, m)| (&m.id, &m.workload, &m.phase));
     groups.retain(|(_, measured)| measured.iter().any(|(index, _)| *index != measured[0].0));
     let firsts = groups.iter().map(|(_, measured)| measured[0].1);
-    let plans: Vec<_> = firsts
-        .map(|m| (format!("{} {}", m.workload, m.phase), planned(&m.id, &m.params)))
-        .collect();
-    let names = distinct(plans.iter().map(|(stem, plan)| (stem.clone(), plan)));
+    let names = distinct(firsts.map(|m| (format!("{} {}", m.workload, m.phase), &m.params)));
     let named = groups.into_iter().zip(names);
     named.map(|(((_, workload, _), measured), name)| Shared { workload, name, measured }).collect()
 }
