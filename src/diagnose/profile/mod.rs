@@ -112,7 +112,16 @@ fn inflation(profile: &Profile) -> f64 {
 /// The profiled command, ready to paste.
 fn command(profile: &Profile) -> String {
     let words: Vec<_> = profile.command.iter().map(ByteString::shell_word).collect();
-    Some(words.join(" ")).filter(|line| (1..=100).contains(&line.len())).unwrap_or("COMMAND".into())
+    let line = words.join(" ");
+    if (1..=100).contains(&line.len()) && !was_cut(profile) { line } else { "COMMAND".into() }
+}
+
+/// strace ends a long word with `...`, and by default logs only so many words.
+fn was_cut(profile: &Profile) -> bool {
+    const STRACE_WORDS: usize = 32;
+    let words = &profile.command;
+    let is_cut = |word: &ByteString| word.to_string().ends_with("...");
+    profile.backend == "strace" && (words.len() == STRACE_WORDS || words.iter().any(is_cut))
 }
 
 /// The place with the most time by `part`, if any has some.

@@ -8,7 +8,7 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
     profile.wall_seconds.filter(|wall| *wall >= NOTICEABLE_SECONDS)?;
     // Clearing the filesystem takes the time as measured, which can only be too high.
     let stake = Stake::gross(profile, profile.total(CallClass::Filesystem));
-    if stake.share >= WORTHWHILE_SHARE || may_hide_file_work(profile) {
+    if stake.share >= WORTHWHILE_SHARE || may_hide_file_work(profile) || has_gaps(profile) {
         return None;
     }
     let (elsewhere, fix) = elsewhere(profile);
@@ -23,7 +23,7 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
     })
 }
 
-/// Files are also reached through page faults, rings, exec, and calls that we cannot name.
+/// Files are also reached through page faults, rings, exec, copies to streams, and calls that we cannot name.
 fn may_hide_file_work(profile: &Profile) -> bool {
     let is_opaque = |syscall: &&Syscall| {
         ["io_uring_", "io_getevents", "io_pgetevents", "io_submit", "compat_"]
@@ -33,11 +33,35 @@ fn may_hide_file_work(profile: &Profile) -> bool {
     let loading =
         profile.syscalls.iter().filter(|it| it.name.starts_with("exec") || it.name == "mmap");
     let faults = profile.time.filter(|time| time.major_faults > 0);
+    let copies = profile.syscalls.iter().filter(|it| matches!(&*it.name, "splice" | "sendfile"));
     let unseen = loading.map(|syscall| syscall.seconds).sum::<f64>()
+        + copies.map(|syscall| syscall.part(CallClass::Waiting).seconds).sum::<f64>()
         + faults.map_or(0.0, |time| time.unattributed_seconds);
     profile.syscalls.iter().any(|syscall| is_opaque(&syscall))
         || profile.share(unseen) >= WORTHWHILE_SHARE
         || profile.lost_events > Some(0)
+}
+
+/// Without the kernel's accounts, time outside the calls that we saw may be page faults, calls
+/// that a log left out, or a child that it did not follow.
+fn has_gaps(profile: &Profile) -> bool {
+    const LARGEST_GAP: f64 = 0.2;
+    let among = |names: &'static [&str]| {
+        profile.syscalls.iter().filter(move |call| names.contains(&&*call.name))
+    };
+    let forks = among(&["clone", "clone3", "fork", "vfork"]);
+    let children: f64 = forks.map(|call| call.calls.saturating_sub(call.errors) as f64).sum();
+    let seen = profile.threads.unwrap_or(1) as f64;
+    // A log gives no lifetimes, so each thread may have lived throughout.
+    let wall = profile.wall_seconds.unwrap_or(0.0);
+    let lifetimes = profile.thread_seconds.unwrap_or(seen.max(children + 1.0) * wall);
+    let mut covered: f64 = profile.syscalls.iter().map(|call| call.seconds).sum();
+    if seen <= 1.0 {
+        // Whoever it waited for was not traced.
+        let waits = among(&["wait4", "waitid", "waitpid", "futex", "rt_sigsuspend"]);
+        covered -= waits.map(|call| call.seconds).sum::<f64>();
+    }
+    profile.time.is_none() && lifetimes - covered > LARGEST_GAP * wall
 }
 
 /// Where the time went instead, and how to look further.
@@ -66,7 +90,7 @@ fn elsewhere(profile: &Profile) -> (String, String) {
                 Some(_) => {
                     format!("Its own code ran for {} of the time.", percent(profile.share(user)))
                 }
-                None => "Most of the time was outside system calls.".into(),
+                None => "The rest was spread over other calls.".into(),
             },
             format!("Profile the program itself: perf record -g -- {command}"),
         ),

@@ -68,3 +68,45 @@ fn the_filesystem_is_not_cleared_while_page_faults_or_rings_could_hide_it() {
     assert_eq!(findings(faults(500)), []);
     assert_eq!(findings(json!({"syscalls": [{"name": "io_uring_enter", "seconds": 0.9}]})), []);
 }
+
+#[test]
+fn a_log_clears_the_filesystem_only_if_it_accounts_for_the_time() {
+    let log = |threads: Option<u64>, calls: &[(&str, f64)]| {
+        let wait = |(name, seconds): &(&str, f64)| json!({"name": name, "class": "waiting", "calls": 1, "seconds": seconds});
+        let syscalls: Vec<_> = calls.iter().map(wait).chain([call("openat", 9, 0.01)]).collect();
+        findings(json!({"backend": "strace", "threads": threads, "syscalls": syscalls}))
+    };
+    let cleared = only("not-the-filesystem", Severity::Note);
+    assert_eq!(log(None, &[("nanosleep", 0.95)]), cleared);
+    assert_eq!(log(Some(2), &[("clone", 0.0), ("wait4", 0.97), ("nanosleep", 0.95)]), cleared);
+    // Filtered, or in page faults.
+    assert_eq!(log(None, &[]), []);
+    assert_eq!(log(Some(2), &[("clone", 0.0), ("wait4", 0.97)]), []);
+    // Without -f.
+    assert_eq!(log(None, &[("wait4", 0.97)]), []);
+    assert_eq!(log(None, &[("futex", 0.97)]), []);
+    assert_eq!(log(None, &[("clone", 0.0), ("read", 0.97)]), []);
+}
+
+#[test]
+fn a_copy_to_a_stream_may_be_waiting_for_its_file() {
+    let waits_in = |name| {
+        let call = json!({"name": name, "class": "waiting", "calls": 9, "seconds": 0.9});
+        findings(json!({"time": {}, "syscalls": [call]}))
+    };
+    assert_eq!(waits_in("poll"), only("not-the-filesystem", Severity::Note));
+    assert_eq!(waits_in("splice"), []);
+    assert_eq!(waits_in("sendfile"), []);
+}
+
+#[test]
+fn a_command_that_strace_cut_short_is_not_offered() {
+    let offered = |backend: &str, words: &[&str]| {
+        let profile = json!({"backend": backend, "command": words});
+        super::command(&serde_json::from_value(profile).unwrap())
+    };
+    assert_eq!(offered("strace", &["du", "/srv"]), "du /srv");
+    assert_eq!(offered("strace", &["du", "/srv/ma...", "-s"]), "COMMAND");
+    assert_eq!(offered("strace", &["a"; 32]), "COMMAND");
+    assert_eq!(offered("ebpf", &["go", "vet", "./..."]), "go vet ./...");
+}
