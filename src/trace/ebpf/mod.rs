@@ -1,6 +1,7 @@
 //! The eBPF back end. The kernel counts and times every call itself, and sends us the paths of
 //! the slow calls and of a sample of the quick ones.
 
+mod excerpt;
 mod layout;
 mod programs;
 

@@ -10,6 +10,7 @@ use aya::programs::{BtfTracePoint, FEntry, Iter, Program};
 use aya::{Btf, Ebpf, EbpfLoader};
 use rustix::thread::CapabilitySet;
 
+use super::excerpt;
 use super::layout::{self, Control, RowWords, Totals, TotalsWords};
 use crate::results::PathSampling;
 use crate::trace::ledger::Row;
@@ -17,9 +18,12 @@ use crate::trace::{EXACT_CALLS, process};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../bpf/profile.bpf.o");
 
-// Each of these parses the kernel's types, which is most of our time to start. So they are made
-// side by side, and once.
-static KERNEL_TYPES: LazyLock<Option<Btf>> = LazyLock::new(|| Btf::from_sys_fs().ok());
+// Making these is most of our time to start, so it is done side by side, and once. The loader
+// insists on parsing a copy of the kernel's types that it does not share.
+static KERNEL_BTF: LazyLock<Vec<u8>> =
+    LazyLock::new(|| std::fs::read("/sys/kernel/btf/vmlinux").unwrap_or_default());
+static TYPES_READ: LazyLock<Option<Btf>> = LazyLock::new(|| parse(&excerpt::of(&KERNEL_BTF)?));
+static KERNEL_TYPES: LazyLock<Option<Btf>> = LazyLock::new(|| parse(&KERNEL_BTF));
 static LOADER: LazyLock<Mutex<EbpfLoader<'static>>> = LazyLock::new(|| {
     let mut loader = EbpfLoader::new();
     let shapes = &*layout::shape_table().leak();
@@ -39,8 +43,13 @@ impl Programs {
         let pid_namespace = process::namespace("/proc/self/ns/pid").context("it needs /proc")?;
         let arm64 = cfg!(target_arch = "aarch64").into();
         let settings = [arm64, pid_namespace, sampling.exact_from_ns, EXACT_CALLS, sampling.one_in];
-        let kernel_types = std::thread::Builder::new().spawn(|| KERNEL_TYPES.as_ref())?;
+        let kernel_types = std::thread::Builder::new().spawn(|| {
+            LazyLock::force(&TYPES_READ);
+            aya::features();
+            KERNEL_TYPES.as_ref()
+        })?;
         let object = (LOADER.lock().unwrap_or_else(PoisonError::into_inner))
+            .btf(TYPES_READ.as_ref().or_else(|| KERNEL_TYPES.as_ref()))
             .override_global("settings", &*Box::leak(Box::new(settings)), true)
             .load(OBJECT);
         let kernel_types = kernel_types.join().ok().flatten();
@@ -125,6 +134,10 @@ impl Programs {
     fn map(&self, name: &str) -> Result<&Map> {
         self.object.map(name).with_context(|| format!("no map {name}"))
     }
+}
+
+fn parse(btf: &[u8]) -> Option<Btf> {
+    Btf::parse(btf, aya::Endianness::default()).ok()
 }
 
 fn program<'a>(object: &'a mut Ebpf, name: &str) -> Result<&'a mut Program> {
