@@ -44,6 +44,9 @@ pub struct Shape {
     pub descriptor: Option<usize>,
     pub path: Option<usize>,
     pub flags: Option<usize>,
+    /// The descriptor that a copy reads. Unless it is on the mount of `descriptor`, either end may
+    /// be the slow one, and the call gets no path.
+    pub source: Option<usize>,
 }
 
 static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
@@ -72,7 +75,12 @@ impl Shape {
         let class = kind.map_or_else(|| CallClass::of(name), |_| CallClass::Filesystem);
         let (descriptor, path) = if kind.is_some() { subject(name) } else { (None, None) };
         let stream_class = CallClass::on_stream(name);
-        Self { name, kind, class, stream_class, special, descriptor, path, flags }
+        let source = match name {
+            "sendfile" => Some(1),
+            "copy_file_range" => Some(0),
+            _ => None,
+        };
+        Self { name, kind, class, stream_class, special, descriptor, path, flags, source }
     }
 
     /// The descriptor, if the call works on it and not on a name relative to it.

@@ -7,7 +7,7 @@ enum class { FILESYSTEM, WAITING, OTHER };
 enum special { PLAIN, STAT, TRANSFER, LIST, OPEN, CHDIR, EXEC, FCNTL, MOUNT };
 
 // Which arguments of a system call say what it works on.
-struct shape { u8 class, stream_class, special, descriptor, name, flags, unused[2]; };
+struct shape { u8 class, stream_class, special, descriptor, name, flags, source, unused; };
 
 const volatile struct shape shapes[NUMBERS] = {};
 const volatile struct {

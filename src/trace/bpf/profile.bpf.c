@@ -74,6 +74,13 @@ INLINE void begin_call(struct task_struct *task, struct thread *thread, const u6
 	thread->by_descriptor = 1;
 	thread->class = class_on(file, shape->stream_class);
 	locate(&thread->file, &file->f_path);
+	u8 source = shape->source;
+	if (source != NO_ARGUMENT) {
+		// Either end of a copy between mounts may be the slow one, so neither is named.
+		struct file *other = file_of(task, thread->arguments[source & 3]);
+		if (READ(other->f_path.mnt) != thread->file.mount)
+			thread->file.dentry = 0;
+	}
 	int command = thread->arguments[1];
 	if (special == FCNTL && (command == F_SETLKW || command == F_OFD_SETLKW))
 		thread->class = WAITING;

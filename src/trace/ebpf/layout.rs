@@ -37,7 +37,8 @@ pub fn shape_table() -> Vec<[u8; 8]> {
     let pack = |shape: shapes::Shape| {
         let (descriptor, path) = (position(shape.descriptor), position(shape.path));
         let (on_file, on_stream) = (class(shape.class), class(shape.stream_class));
-        [on_file, on_stream, shape.special as u8, descriptor, path, position(shape.flags), 0, 0]
+        let (flags, source) = (position(shape.flags), position(shape.source));
+        [on_file, on_stream, shape.special as u8, descriptor, path, flags, source, 0]
     };
     (0..NUMBERS).map(shapes::of).map(pack).collect()
 }

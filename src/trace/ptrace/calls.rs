@@ -83,7 +83,9 @@ impl Pending {
             // A negative descriptor of its own is a mistake, not the working directory.
             let file = files.get(thread, descriptor.max(-1));
             call.class = class_on(&file, &shape, &arguments);
-            call.base = Some(file);
+            let source = shape.source.map(|at| files.get(thread, (arguments[at] as i32).max(-1)));
+            let is_across = source.is_some_and(|it| it.mount.is_none() || it.mount != file.mount);
+            call.base = Some(if is_across { File::nameless(file.nature).into() } else { file });
         }
         if call.class == CallClass::Filesystem && (wants_path || shape.special == Special::Chdir) {
             call.find_path(files);

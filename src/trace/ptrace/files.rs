@@ -26,6 +26,14 @@ pub enum Nature {
 pub struct File {
     pub nature: Nature,
     pub path: Option<Vec<u8>>,
+    /// The mount's id, which is 0 before Linux 5.8, and its device.
+    pub mount: Option<(u64, u32, u32)>,
+}
+
+impl File {
+    pub fn nameless(nature: Nature) -> Self {
+        Self { nature, path: None, mount: None }
+    }
 }
 
 #[derive(Default)]
@@ -41,7 +49,7 @@ impl Files {
             return file.clone();
         }
         let Some(file) = describe(thread, descriptor).map(Arc::new) else {
-            return Arc::new(File { nature: Nature::Inert, path: None });
+            return Arc::new(File::nameless(Nature::Inert));
         };
         self.open.entry(descriptor).or_default().insert(thread, file.clone());
         file
@@ -83,28 +91,32 @@ fn describe(thread: i32, descriptor: i32) -> Option<File> {
     let target = match std::fs::read_link(&link) {
         Ok(target) => target.into_os_string().into_vec(),
         Err(error) if error.raw_os_error() == Some(libc::ENAMETOOLONG) => {
-            return Some(File { nature: nature(&link), path: None });
+            return Some(inspect(&link));
         }
         Err(_) => return None,
     };
     if !target.starts_with(b"/") {
         let nature = if target.starts_with(b"pipe:") { Nature::Fifo } else { Nature::Stream };
-        return Some(File { nature, path: None });
+        return Some(File::nameless(nature));
     }
     let path = target.strip_suffix(b" (deleted)").unwrap_or(&target);
     let path = (!path.starts_with(b"/memfd:")).then(|| path.to_vec());
-    Some(File { nature: if descriptor < 0 { Nature::File } else { nature(&link) }, path })
+    let file = if descriptor < 0 { File::nameless(Nature::File) } else { inspect(&link) };
+    Some(File { path, ..file })
 }
 
 /// From the cached inode, so that no server is asked.
-fn nature(link: &Path) -> Nature {
-    let Ok(stat) = rustix::fs::statx(CWD, link, AtFlags::STATX_DONT_SYNC, StatxFlags::TYPE) else {
-        return Nature::File;
+fn inspect(link: &Path) -> File {
+    let wanted = StatxFlags::TYPE | StatxFlags::MNT_ID;
+    let Ok(stat) = rustix::fs::statx(CWD, link, AtFlags::STATX_DONT_SYNC, wanted) else {
+        return File::nameless(Nature::File);
     };
-    match FileType::from_raw_mode(stat.stx_mode.into()) {
+    let nature = match FileType::from_raw_mode(stat.stx_mode.into()) {
         FileType::CharacterDevice if stat.stx_rdev_major == MEMORY_DEVICES => Nature::Inert,
         FileType::CharacterDevice | FileType::Socket => Nature::Stream,
         FileType::Fifo => Nature::Fifo,
         _ => Nature::File,
-    }
+    };
+    let mount = Some((stat.stx_mnt_id, stat.stx_dev_major, stat.stx_dev_minor));
+    File { nature, path: None, mount }
 }

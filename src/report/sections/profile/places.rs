@@ -59,11 +59,14 @@ fn slowest(calls: &[SlowCall]) -> Table {
 
 fn caveats(profile: &Profile) -> [Option<String>; 2] {
     let unknown = profile.unknown_path.filter(|unknown| unknown.seconds > 0.0).map(|unknown| {
-        format!(
-            "Calls with no known path: {}, taking {}.",
-            count(unknown.calls),
-            seconds(unknown.seconds)
-        )
+        let is_copy = |name: &str| matches!(name, "sendfile" | "copy_file_range");
+        let copies = if profile.syscalls.iter().any(|call| is_copy(&call.name)) {
+            " A copy between two mounts is given to neither, since either may be the slow one."
+        } else {
+            ""
+        };
+        let (calls, time) = (count(unknown.calls), seconds(unknown.seconds));
+        format!("Calls with no known path: {calls}, taking {time}.{copies}")
     });
     let sampled = profile.path_sampling.map(|sampling| {
         format!(
