@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness import FSWHY, Words, interleave, peak_mib, race, report, seconds
+from harness import FSWHY, ROUNDS, Words, interleave, peak_mib, race, report, seconds
 
 FILES: int = int(os.environ.get("FILES", "200000"))
 FILES_PER_DIRECTORY: int = 1000
@@ -73,7 +73,9 @@ def ptrace(tree: Path) -> None:
         "ours": profiled("ptrace", find(tree)),
         "strace": ["strace", "-f", "-c", *find(tree)],
     }
-    times = race({name: partial(seconds, words) for name, words in commands.items()})
+    # Each of these runs takes seconds.
+    rounds = min(ROUNDS, 3)
+    times = race({name: partial(seconds, words) for name, words in commands.items()}, rounds)
     report("profile, ptrace: time over `strace -f -c`", times["ours"] / times["strace"], at_most=1)
     report("`strace -f -c`: slowdown of the find", times["strace"] / times["plain"])
 
@@ -94,8 +96,9 @@ def latency(_tree: Path) -> None:
 
 
 def memory(tree: Path) -> None:
-    for backend, more in (("ebpf", 10), ("ptrace", 3)):
-        commands = {n: profiled(backend, find(*[tree] * n), "--all-paths") for n in (1, more)}
+    directories = sorted(tree.iterdir())
+    for backend, more, part in (("ebpf", 10, directories), ("ptrace", 3, directories[::5])):
+        commands = {n: profiled(backend, find(*part * n), "--all-paths") for n in (1, more)}
         peaks = interleave({str(n): partial(peak_mib, words) for n, words in commands.items()}, 1)
         work = f"profile, {backend}: peak memory with {more} times the calls"
         report(work, peaks[str(more)][0] / peaks["1"][0], at_most=1.1)
