@@ -1,15 +1,15 @@
 //! bonnie++'s six phases on one large file. All workers seek; the first does the rest.
+//!
+//! Every call names its offset. In a process with threads, the kernel locks a file's own position
+//! on each use, which would show in a call that moves one byte.
 
-use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::os::fd::OwnedFd;
 
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::{Manner, own_name};
-use crate::measure::{
-    Chill, ColdProof, During, Meter, Outcome, Pattern, Phase, Shuffle, Worker, Workload,
-};
+use crate::measure::{Chill, ColdProof, Meter, Outcome, Pattern, Phase, Shuffle, Worker, Workload};
 use crate::results::Params;
 use crate::scratch::Needs;
 use crate::sys::ring::AlignedBuffer;
@@ -74,11 +74,12 @@ impl Run<'_> {
     fn put_characters(&self) -> Outcome<()> {
         let DataTests { character_size: size, chunk, .. } = *self.tests;
         let phase = Phase::new("putc", size).writes(true);
-        self.alone(phase, "Writing a byte at a time...", files::NEW, |meter, mut file, buffer| {
+        self.alone(phase, "Writing a byte at a time...", files::NEW, |meter, file, buffer| {
             meter.repeat_batches(0..size, chunk, |batch| {
                 let bytes = &mut buffer[..(batch.end - batch.start) as usize];
                 self.pattern.fill(bytes, batch.start, u8::MAX);
-                bytes.chunks(1).try_for_each(|byte| file.write_all(byte)).during("write")?;
+                let put = |(byte, offset)| files::write_all(file, byte, offset);
+                bytes.chunks(1).zip(batch).try_for_each(put)?;
                 Ok(bytes.len() as u64)
             })
         })
@@ -87,10 +88,10 @@ impl Run<'_> {
     fn write(&self) -> Outcome<()> {
         let (chunk, flags) = (self.tests.chunk, self.for_blocks(files::NEW));
         let phase = Phase::new("write", self.chunks()).writes(true);
-        self.alone(phase, "Writing intelligently...", flags, |meter, mut file, buffer| {
+        self.alone(phase, "Writing intelligently...", flags, |meter, file, buffer| {
             meter.repeat(0..self.chunks(), |index| {
                 self.pattern.fill(buffer, index * chunk, 0);
-                file.write_all(buffer).during("write").map(|()| chunk)
+                files::write_all(file, buffer, index * chunk).map(|()| chunk)
             })
         })
     }
@@ -98,12 +99,11 @@ impl Run<'_> {
     fn rewrite(&self) -> Outcome<()> {
         let (chunk, flags) = (self.tests.chunk, self.for_blocks(OFlags::RDWR));
         let phase = self.cold_phase("rewrite", self.chunks(), flags)?.writes(true);
-        self.alone(phase, "Rewriting...", flags, |meter, mut file, buffer| {
+        self.alone(phase, "Rewriting...", flags, |meter, file, buffer| {
             meter.repeat(0..self.chunks(), |index| {
-                file.read_exact(buffer).during("read")?;
+                files::read_exactly(file, buffer, index * chunk)?;
                 self.pattern.fill(buffer, index * chunk, 1);
-                file.seek_relative(-(chunk as i64)).during("lseek")?;
-                file.write_all(buffer).during("write").map(|()| chunk)
+                files::write_all(file, buffer, index * chunk).map(|()| chunk)
             })
         })
     }
@@ -111,9 +111,9 @@ impl Run<'_> {
     fn get_characters(&self) -> Outcome<()> {
         let DataTests { character_size: size, chunk, .. } = *self.tests;
         let phase = self.cold_phase("getc", size, OFlags::RDONLY)?;
-        self.alone(phase, "Reading a byte at a time...", OFlags::RDONLY, |meter, mut file, _| {
+        self.alone(phase, "Reading a byte at a time...", OFlags::RDONLY, |meter, file, _| {
             meter.repeat_batches(0..size, chunk, |batch| {
-                batch.clone().try_for_each(|_| file.read_exact(&mut [0])).during("read")?;
+                batch.clone().try_for_each(|offset| files::read_exactly(file, &mut [0], offset))?;
                 Ok(batch.end - batch.start)
             })
         })
@@ -122,9 +122,9 @@ impl Run<'_> {
     fn read(&self) -> Outcome<()> {
         let (chunk, flags) = (self.tests.chunk, self.for_blocks(OFlags::RDONLY));
         let phase = self.cold_phase("read", self.chunks(), flags)?;
-        self.alone(phase, "Reading intelligently...", flags, |meter, mut file, buffer| {
-            meter.repeat(0..self.chunks(), |_| {
-                file.read_exact(buffer).during("read").map(|()| chunk)
+        self.alone(phase, "Reading intelligently...", flags, |meter, file, buffer| {
+            meter.repeat(0..self.chunks(), |index| {
+                files::read_exactly(file, buffer, index * chunk).map(|()| chunk)
             })
         })
     }
@@ -135,7 +135,7 @@ impl Run<'_> {
         let (count, flags) = (worker.part_of(seeks), self.for_blocks(OFlags::RDWR));
         let phase = self.cold_phase("seek", count, flags)?.writes_a_part();
         let order = Shuffle::new(self.chunks(), worker.seed);
-        let seek = |meter: &mut Meter, file: &File, buffer: &mut [u8]| {
+        let seek = |meter: &mut Meter, file: &OwnedFd, buffer: &mut [u8]| {
             meter.repeat(0..count, |index| {
                 let turn = index * u64::from(worker.count) + u64::from(worker.index);
                 let offset = order.get(turn % self.chunks()) * chunk;
@@ -157,7 +157,7 @@ impl Run<'_> {
         phase: Phase,
         words: &str,
         flags: OFlags,
-        work: impl FnOnce(&mut Meter, &File, &mut [u8]) -> Outcome<()>,
+        work: impl FnOnce(&mut Meter, &OwnedFd, &mut [u8]) -> Outcome<()>,
     ) -> Outcome<()> {
         self.tests.manner.phase(self.worker, phase, words, |meter| match self.worker.index {
             0 => self.on_the_file(meter, flags, work),
@@ -170,11 +170,10 @@ impl Run<'_> {
         &self,
         meter: &mut Meter,
         flags: OFlags,
-        work: impl FnOnce(&mut Meter, &File, &mut [u8]) -> Outcome<()>,
+        work: impl FnOnce(&mut Meter, &OwnedFd, &mut [u8]) -> Outcome<()>,
     ) -> Outcome<()> {
         let explain = |it| blaming_direct(it, flags.contains(OFlags::DIRECT).then_some("-D"));
-        let file =
-            File::from(files::open(self.worker.open(".")?, own_name(), flags).map_err(explain)?);
+        let file = files::open(self.worker.open(".")?, own_name(), flags).map_err(explain)?;
         work(meter, &file, &mut AlignedBuffer::new(self.tests.chunk as usize)).map_err(explain)?;
         if flags.intersects(OFlags::WRONLY | OFlags::RDWR) {
             meter.flush(|| files::fsync(&file))?;
