@@ -151,3 +151,15 @@ fn a_named_pipe_is_waiting_once_a_stat_shows_it() {
         assert_near(&profile[list][0]["seconds"], 0.001);
     }
 }
+
+#[test]
+fn a_cut_command_keeps_its_mark_and_a_copy_blames_neither_file() {
+    let log = [
+        r#"execve("/bin/cp", ["cp", "a", ...], 0x7f /* 3 vars */) = 0 <0.001>"#,
+        "copy_file_range(3</a>, NULL, 4</b>, NULL, 4096, 0) = 4096 <2.0>",
+    ];
+    let profile = &documents(log.join("\n"))[0]["profiles"][0];
+    assert_eq!(profile["command"], json!(["cp", "a", "..."]));
+    assert_eq!(profile["files"], Value::Null);
+    assert_near(&profile["unknown_path"]["seconds"], 2.0);
+}

@@ -139,7 +139,10 @@ impl Log {
         if call.name == "execve" && self.command.is_none() && self.totals.is_empty() {
             let words =
                 arguments::split(&call.arguments).nth(1).into_iter().flat_map(arguments::items);
-            let words = words.filter_map(arguments::string).map(ByteString::from_bytes);
+            // A bare `...` marks a list that strace cut short.
+            let word =
+                |item: &str| arguments::string(item).or((item == "...").then(|| item.into()));
+            let words = words.filter_map(word).map(ByteString::from_bytes);
             self.command = Some((call.pid, words.collect()));
         }
         if outcome.value.starts_with('?') && outcome.error.is_none() {

@@ -20,6 +20,8 @@ pub enum Subject {
     Open(PathBuf),
     /// A pipe, socket or terminal.
     Stream,
+    /// Two files, either of which may be the slow one.
+    Both,
     #[default]
     Unknown,
 }
@@ -41,7 +43,7 @@ impl Subject {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Named(path) | Self::Open(path) => Some(path),
-            Self::Stream | Self::Unknown => None,
+            Self::Stream | Self::Both | Self::Unknown => None,
         }
     }
 
@@ -107,6 +109,10 @@ impl Processes {
             return Subject::Named(joined(&process.directory, &name));
         }
         let base = process.behind(first);
+        let copies = call.name.starts_with("sendfile") || call.name == "copy_file_range";
+        if copies && base.path().is_some() {
+            return Subject::Both;
+        }
         if let Some(directory) = base.path().filter(|_| first.starts_with("AT_FDCWD<")) {
             process.directory = directory.into();
         }
