@@ -52,7 +52,11 @@ fn neighbours_take_the_processors() {
     let verdicts = std::thread::scope(|scope| {
         let _stop = Stop(&stopped);
         for _ in 0..rustix::thread::sched_getaffinity(None).unwrap().count() {
-            scope.spawn(|| while !stopped.load(Relaxed) {});
+            scope.spawn(|| {
+                while !stopped.load(Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         run("check --budget 7s --repeat 1", &mounts.tmpfs(""))
     });

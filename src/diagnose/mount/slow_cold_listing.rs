@@ -18,8 +18,10 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     }
     let is_always_slow =
         cold.samples.iter().all(|it| it.ops_per_second() * COSTLY_SECONDS_PER_ENTRY <= 1.0);
-    let warm = listing("warm")
-        .filter(|warm| is_always_slow && warm.outruns(cold, 4.0) && cold.is_mostly_asleep())?;
+    // The warm listing does the same computing, so it is the control for a busy processor.
+    let has_waited = cold.cpu_percent.is_some_and(|percent| percent < 25.0);
+    let warm =
+        listing("warm").filter(|warm| is_always_slow && warm.outruns(cold, 4.0) && has_waited)?;
     let remedies = ["cold-readahead", "cold-rebuilt"].into_iter().filter_map(cold_listing);
     let best = remedies.max_by(|a, b| a.ops_per_second.total_cmp(&b.ops_per_second));
     Draft::slow(format!(
