@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness import FSWHY, ROUNDS, Words, interleave, peak_mib, race, report, seconds
+from harness import FSWHY, Words, interleave, peak_mib, race, report, seconds
 
 FILES: int = int(os.environ.get("FILES", "200000"))
 FILES_PER_DIRECTORY: int = 1000
@@ -68,14 +68,14 @@ def ebpf(tree: Path) -> None:
 
 
 def ptrace(tree: Path) -> None:
+    """Over a quarter of the tree, since both take seconds and their cost is by the call."""
+    walk = find(*sorted(tree.iterdir())[::4])
     commands: dict[str, Words] = {
-        "plain": find(tree),
-        "ours": profiled("ptrace", find(tree)),
-        "strace": ["strace", "-f", "-c", *find(tree)],
+        "plain": walk,
+        "ours": profiled("ptrace", walk),
+        "strace": ["strace", "-f", "-c", *walk],
     }
-    # Each of these runs takes seconds.
-    rounds = min(ROUNDS, 3)
-    times = race({name: partial(seconds, words) for name, words in commands.items()}, rounds)
+    times = race({name: partial(seconds, words) for name, words in commands.items()})
     report("profile, ptrace: time over `strace -f -c`", times["ours"] / times["strace"], at_most=1)
     report("`strace -f -c`: slowdown of the find", times["strace"] / times["plain"])
 
