@@ -4,6 +4,7 @@
 mod calls;
 mod files;
 mod tracer;
+mod waiter;
 
 use std::io;
 use std::process::Command;

@@ -11,6 +11,7 @@ use libc::{SIGSTOP, SIGTRAP, SIGTSTP, SIGTTIN, SIGTTOU};
 
 use super::calls::{Chooser, Finished, Pending};
 use super::files::Files;
+use super::waiter::Waiter;
 
 use crate::sys::trace::ptrace::{self, SyscallStop};
 
@@ -42,6 +43,7 @@ pub struct Tracer {
     threads: BTreeMap<i32, Thread>,
     files: Files,
     chooser: Chooser,
+    waiter: Waiter,
     finished: SyncSender<Finished>,
     /// Times from resuming a thread to its next stop. The short ones are all ours.
     round_trips: Buckets,
@@ -58,6 +60,7 @@ impl Tracer {
             threads: BTreeMap::new(),
             files: Files::default(),
             chooser,
+            waiter: Waiter::new(),
             finished,
             round_trips: Buckets::default(),
             stops: 0,
@@ -108,7 +111,9 @@ impl Tracer {
     fn gather(&mut self, stops: &mut Vec<(i32, i32, u64)>, sweep: bool) -> bool {
         let mut block = true;
         while block || sweep {
-            match wait::next_change(std::mem::take(&mut block)) {
+            let change = if block { self.waiter.next_change() } else { wait::next_change(false) };
+            block = false;
+            match change {
                 Ok(Some((id, Change::Stopped(code)))) => {
                     stops.push((id, code, now_ns()));
                     if sweep {

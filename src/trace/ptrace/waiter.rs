@@ -1,0 +1,38 @@
+//! Waiting for the next stop. Waking a sleeping processor is much of a stop's cost, so while stops
+//! come quickly the tracer polls instead.
+
+use std::io;
+
+use crate::sys::trace::wait::{self, Change};
+use crate::trace::now_ns;
+
+const POLL_NS: u64 = 40_000;
+/// A poll in vain may have kept the tracee from a processor. So many stops then go without one,
+/// which keeps such delays out of the p99.
+const RESPITE: u32 = 256;
+
+pub struct Waiter {
+    has_spare_processor: bool,
+    stops_without_polling: u32,
+}
+
+impl Waiter {
+    pub fn new() -> Self {
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { has_spare_processor: processors > 1, stops_without_polling: 0 }
+    }
+
+    pub fn next_change(&mut self) -> io::Result<Option<(i32, Change)>> {
+        if self.has_spare_processor && self.stops_without_polling == 0 {
+            let deadline = now_ns() + POLL_NS;
+            while now_ns() < deadline {
+                if let Some(change) = wait::next_change(false)? {
+                    return Ok(Some(change));
+                }
+            }
+            self.stops_without_polling = RESPITE;
+        }
+        self.stops_without_polling = self.stops_without_polling.saturating_sub(1);
+        wait::next_change(true)
+    }
+}
