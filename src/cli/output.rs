@@ -1,7 +1,7 @@
 //! Where results go. Paths are checked before the run, and a file is replaced only by a whole one.
 
 use std::fs::{self, OpenOptions};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -102,6 +102,14 @@ impl Outputs {
         {
             refuse!("two outputs go to {name}; give {flag} a file of its own");
         }
+        if let Sink::Replace(path) | Sink::InPlace(path) = &sink
+            && holds_something_else(flag, path)
+        {
+            refuse!(
+                "{flag} would overwrite {name}, which holds something else; name another file, \
+                 or - for standard output"
+            );
+        }
         self.sinks.push((render, sink));
         Ok(())
     }
@@ -168,6 +176,20 @@ impl Outputs {
         }
         Ok(())
     }
+}
+
+/// Catches an input that was taken for the output, as in `report --markdown *.json`.
+fn holds_something_else(flag: &str, path: &Path) -> bool {
+    let ends_in = |ending| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
+    let mut first = [0];
+    let has_content =
+        path.is_file() && fs::File::open(path).and_then(|mut it| it.read_exact(&mut first)).is_ok();
+    has_content
+        && match flag {
+            "--json" => false,
+            "--markdown" => !ends_in("md") && first != *b"#",
+            _ => ends_in("json"),
+        }
 }
 
 /// Colour on a terminal, unless `NO_COLOR` or a dumb terminal says otherwise.

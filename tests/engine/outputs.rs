@@ -106,3 +106,21 @@ fn a_log_on_standard_error_and_a_dangling_link_both_survive() {
     assert!(log.starts_with("earlier\n") && log.contains("create-durable"), "{log}");
     assert!(path("link").is_symlink() && path("new.json").is_file());
 }
+
+#[test]
+fn an_input_is_never_taken_for_the_output() {
+    let directory = tempfile::tempdir().unwrap();
+    let here = |words| fswhy(words).current_dir(&directory).run();
+    here("bench meta . --files 1 --json a.json --csv a.csv --markdown notes").exits(0);
+    let saved = fs::read(directory.path().join("a.json")).unwrap();
+    fs::write(directory.path().join("b.json"), &saved).unwrap();
+    for words in [
+        "report --markdown a.json b.json",
+        "report --html a.json b.json",
+        "report --markdown a.csv b.json",
+    ] {
+        here(words).exits(2).says("would overwrite");
+    }
+    assert_eq!(fs::read(directory.path().join("a.json")).unwrap(), saved);
+    here("report b.json --markdown notes --csv a.csv").exits(0);
+}
