@@ -5,9 +5,6 @@
 //! - [`walk`] lists trees with their attributes, in parallel.
 //! - [`shard`] spreads one flat namespace over many directory locks.
 
-// TEMPORARY while the commands are being wired up.
-#![allow(dead_code)]
-
 // In layer order: a module imports only from those above it.
 pub mod results;
 

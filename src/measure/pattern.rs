@@ -26,7 +26,7 @@ impl Pattern {
         while !buffer.is_empty() {
             let within = offset as usize % PAGE;
             let (piece, rest) = buffer.split_at_mut(buffer.len().min(PAGE - within));
-            let page = offset / PAGE as u64 | u64::from(generation) << 56;
+            let page = (offset / PAGE as u64) | (u64::from(generation) << 56);
             let key = mix(self.file.wrapping_add(page)).rotate_right(8 * (within % 8) as u32);
             mask(piece, &self.random[within..][..piece.len()], key);
             offset += piece.len() as u64;

@@ -47,13 +47,6 @@ pub fn render(document: &Document, colour: bool) -> String {
     screen.finish()
 }
 
-/// Draws blocks alone, without a document's header and verdicts.
-pub fn render_blocks(blocks: &[Block], colour: bool) -> String {
-    let mut screen = Screen { text: String::new(), colour };
-    screen.blocks(blocks);
-    screen.finish()
-}
-
 struct Screen {
     text: String,
     colour: bool,

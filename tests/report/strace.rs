@@ -49,8 +49,9 @@ fn a_file_is_known_by_its_descriptor_with_or_without_y() {
         let of_the_file = |line: &&str| line.contains("= 1\"") || line.contains("\"text\"");
         let pid = log.lines().find(of_the_file).unwrap().split(' ').next().unwrap();
         let own = log.lines().filter(|line| line.starts_with(pid));
-        let own: Vec<_> =
-            own.skip_while(|line| !(line.contains("openat") && of_the_file(line))).collect();
+        let own = own.skip_while(|line| !(line.contains("openat") && of_the_file(line)));
+        // Its neighbours may have cut every one of these calls in two, so start as a log does.
+        let own: Vec<_> = log.lines().take(1).chain(own).collect();
         let files = documents(own.join("\n"))[0]["profiles"][0]["files"].clone();
         let is_it = |file: &&Value| file["path"].as_str().unwrap().ends_with("a, \"b\" = 1");
         let file = files.as_array().unwrap().iter().find(is_it).unwrap();

@@ -19,6 +19,20 @@ use tempfile::TempDir;
 pub const FSWHY: &str = env!("CARGO_BIN_EXE_fswhy");
 pub const NOBODY: u32 = 65534;
 
+/// Under `nohup` or `&` these come ignored, and fswhy would rightly go on ignoring them.
+#[used]
+#[allow(unsafe_code)]
+#[unsafe(link_section = ".init_array")]
+static RESTORE_SIGNALS: extern "C" fn() = {
+    extern "C" fn restore() {
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+            // SAFETY: this installs no handler.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+    }
+    restore
+};
+
 /// `fswhy` with `words`, split at spaces. Add paths with `.arg`.
 pub fn fswhy(words: &str) -> Command {
     let mut command = Command::new(FSWHY);

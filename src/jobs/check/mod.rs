@@ -40,7 +40,8 @@ impl CheckPlan {
 /// Measures a filesystem and says what is slow, as `fswhy DIR` does.
 ///
 /// It works in a scratch directory, which it removes. It starts threads but no processes, and
-/// installs no signal handler.
+/// installs no signal handler. As root on ext4 it moves the process, for the while, into a memory
+/// cgroup below its own.
 ///
 /// ```
 /// use fswhy::jobs::{CheckPlan, check};

@@ -138,14 +138,6 @@ impl CallClass {
             None => Self::of(name),
         }
     }
-
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Filesystem => "filesystem",
-            Self::Waiting => "waiting",
-            Self::Other => "other",
-        }
-    }
 }
 
 impl CallKind {
