@@ -101,7 +101,7 @@ def direct() -> None:
 
 
 def sharded() -> None:
-    words = "dirops --workers 2 --iterations 200k --layout"
+    words = "dirops --workers 2 --iterations 100k --layout"
     layouts = ["shared", "private", "sharded"]
     results = interleave({it: partial(rates, f"{words} {it}", TMPFS) for it in layouts})
     for phase in ["create-unlink", "rename"]:
