@@ -11,7 +11,6 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -101,18 +100,16 @@ def direct() -> None:
 
 
 def sharded() -> None:
-    words = "dirops --workers 2 --iterations 100k --layout"
-    layouts = ["shared", "private", "sharded"]
-    results = interleave({it: partial(rates, f"{words} {it}", TMPFS) for it in layouts})
+    """fswhy interleaves the layouts itself. Many short repeats ride out a noisy machine."""
+    words = f"bench dirops {TMPFS} --workers 2 --iterations 10k --repeat 41".split()
+    found = document(words)["measurements"]
+    rate = {(it["params"]["layout"], it["phase"]): it["ops_per_second"] for it in found}
     for phase in ["create-unlink", "rename"]:
-        private = median(results["private"], phase)
         work = f"{phase}, two workers on tmpfs, against private directories"
-        report(f"sharded {work}", median(results["sharded"], phase) / private, at_least=0.9)
-        report(f"shared {work}", median(results["shared"], phase) / private)
-    crossing = median(results["sharded"], "rename-cross-shard")
-    report(
-        "rename between shards, against the same", crossing / median(results["private"], "rename")
-    )
+        report(f"sharded {work}", rate["sharded", phase] / rate["private", phase], at_least=0.9)
+        report(f"shared {work}", rate["shared", phase] / rate["private", phase])
+    crossing = rate["sharded", "rename-cross-shard"] / rate["private", "rename"]
+    report("rename between shards, against the same", crossing)
 
 
 def memory() -> None:
