@@ -4,6 +4,10 @@ use super::plateaus::Plateaus;
 use super::{Draft, Mount, Verdict};
 
 pub fn judge(mount: &Mount) -> Option<Verdict> {
+    // A cgroup hands out its allowance in slices, which look like credit that runs out.
+    if super::throttled_device::by_cgroup(mount).is_some() {
+        return None;
+    }
     let step = Plateaus::all_on(mount).find(|step| !step.was_cached)?;
     Draft::slow(format!("{}: burst credits, or the device's cache, ran out.", step.in_words()))
         .cite(step.figure, step.in_words())

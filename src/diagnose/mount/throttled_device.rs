@@ -26,7 +26,7 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
 }
 
 /// A rate that has come close to a limit of our own cgroup.
-fn by_cgroup(mount: &Mount) -> Option<Verdict> {
+pub fn by_cgroup(mount: &Mount) -> Option<Verdict> {
     let reached = |figure: Figure| {
         let limits: IoLimits = figure.loads().find_map(|load| load.io_limits)?;
         let (limit, rate, in_words): (_, _, fn(f64) -> String) = match figure.phase.as_str() {
@@ -35,8 +35,10 @@ fn by_cgroup(mount: &Mount) -> Option<Verdict> {
             "seek" => (limits.reads_per_second?, figure.ops_per_second, units::rate),
             _ => return None,
         };
-        (0.6..2.0)
-            .contains(&(rate / limit as f64))
+        // In a short read, read-ahead spends much of the allowance on blocks that go unused.
+        let fetched = figure.storage.filter(|_| figure.phase == "read" && figure.seconds > 0.0);
+        let asked = fetched.map_or(rate, |it| rate.max(it.read_bytes as f64 / figure.seconds));
+        (asked >= 0.6 * limit as f64 && rate < 2.0 * limit as f64)
             .then(|| (in_words(rate), in_words(limit as f64)))
     };
     let mut data = mount.figures().filter(|it| it.workload == "data");
