@@ -30,6 +30,11 @@ pub fn cpus() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// Names one run of one kernel. Empty without `/proc`.
+pub fn boot_id() -> String {
+    procfs::sys::kernel::random::boot_id().unwrap_or_default().trim().into()
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::protocol::{Phase, Report, Step};
-use super::tally::{Tally, monotonic_ns};
+use super::tally::Tally;
 use super::{Done, Outcome, Worker};
 use crate::host::counters::{Counters, Scope};
 use crate::results::Listing;
+use crate::sys::clock::now_ns;
 
 /// Times one worker's part of one phase.
 ///
@@ -31,7 +32,7 @@ impl<'w> Meter<'w> {
     pub(super) fn new(worker: &'w Worker, phase: Phase) -> Self {
         Self {
             worker,
-            tally: Tally::new(monotonic_ns, worker.clock_cost_ns, worker.pulse()),
+            tally: Tally::new(now_ns, worker.clock_cost_ns, worker.pulse()),
             scope: if phase.counts_helpers { Scope::Process } else { Scope::Thread },
             phase: Some(phase),
             opening: Counters::default(),

@@ -14,13 +14,6 @@ const SIGNIFICANT_DIGITS: u8 = 2;
 const TRIAL_OPS: u64 = 32;
 const BATCH: u64 = 64;
 
-/// Nanoseconds on a clock that all processes of one machine share.
-#[inline]
-pub fn monotonic_ns() -> u64 {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
 /// Latencies from a nanosecond to days, recorded without allocating.
 pub struct Latencies {
     buckets: hdrhistogram::Histogram<u64>,

@@ -27,13 +27,12 @@ pub struct Marker {
 
 impl Marker {
     pub fn ours(scratch: &str) -> Self {
-        let line = |path| fs::read_to_string(path).unwrap_or_default().trim().to_owned();
         let pid = std::process::id() as i32;
         Self {
             scratch: scratch.into(),
             host: rustix::system::uname().nodename().to_string_lossy().into(),
-            machine_id: line("/etc/machine-id"),
-            boot_id: line("/proc/sys/kernel/random/boot_id"),
+            machine_id: fs::read_to_string("/etc/machine-id").unwrap_or_default().trim().into(),
+            boot_id: crate::host::machine::boot_id(),
             pid_namespace: fs::read_link("/proc/self/ns/pid")
                 .unwrap_or_default()
                 .display()

@@ -1,6 +1,7 @@
 //! Linux calls that no crate makes safe. The only place with `unsafe`.
 
 pub mod child;
+pub mod clock;
 pub mod counters;
 pub mod extents;
 pub mod files;

@@ -103,12 +103,6 @@ fn load_ebpf(options: Options) -> Result<Result<ebpf::Tracer, Option<anyhow::Err
     })
 }
 
-/// The clock that the BPF programs read too.
-fn now_ns() -> u64 {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
-
 fn seconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 / 1e9
 }

@@ -130,10 +130,11 @@ impl Prefetcher {
             pid,
             options,
         };
-        let mut own = child::command(&["/proc/self/exe", "boost", "--prefetcher"].map(Into::into));
+        let mut own = child::ourselves();
+        own.args(["boost", "--prefetcher"]);
         // With none of the command's streams, and out of reach of the terminal's signals.
         own.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        own.arg0("fswhy").current_dir("/").process_group(0);
+        own.current_dir("/").process_group(0);
         let mut process =
             child::dies_with_us(&mut own).spawn().context("cannot start a process")?;
         let input = process.stdin.as_mut().context("the prefetcher has no input")?;

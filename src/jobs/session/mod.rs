@@ -98,7 +98,7 @@ impl Session {
         let seed = cluster::from_leader(|| Ok(settings.seed.unwrap_or_else(|| fastrand::u64(..))))?;
         let ours = ledger.document(|document| document.hosts.remove(0));
         // Host names need not differ, but a boot id names one kernel, and so one clock.
-        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        let boot = machine::boot_id();
         let (mut boots, mut hosts, mut rank_hosts) = (Vec::new(), Vec::new(), Vec::new());
         for (boot, host) in cluster::all_gather(((boot, ours.name.clone()), ours))? {
             let index = boots.iter().position(|known| *known == boot).unwrap_or(boots.len());

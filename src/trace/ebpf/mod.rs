@@ -18,9 +18,10 @@ use super::places::{Call, Target};
 use super::process::{self, Attachment};
 use super::recording::Recording;
 use super::sampling::Sampler;
-use super::{Options, Subject, TICK, now_ns};
+use super::{Options, Subject, TICK};
 use crate::results::CallClass;
 use crate::sys::child::Supervised;
+use crate::sys::clock::now_ns;
 use crate::sys::trace::wait;
 
 const TRACEPOINTS: [&str; 5] =

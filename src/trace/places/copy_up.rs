@@ -11,7 +11,8 @@ use super::mounts::{MountIndex, Seen};
 use super::{Call, Timed};
 use crate::host::mounts::Mount;
 use crate::results::{CallKind, CopyUps};
-use crate::trace::{now_ns, seconds, shapes};
+use crate::sys::clock::now_ns;
+use crate::trace::{seconds, shapes};
 
 /// File times come from a clock that ticks at least this often.
 const TICK_SECONDS: f64 = 0.011;

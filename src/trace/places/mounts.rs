@@ -7,7 +7,8 @@ use std::path::Path;
 use super::names;
 use crate::host::mounts::{self, Mount};
 use crate::results::{Place, Tally};
-use crate::trace::{now_ns, process};
+use crate::sys::clock::now_ns;
+use crate::trace::process;
 
 /// Mounts may come from outside, as an automounter's do.
 const STALE_NS: u64 = 250_000_000;

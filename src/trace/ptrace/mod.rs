@@ -21,9 +21,10 @@ use super::places::Places;
 use super::process::{self, Attachment};
 use super::recording::Recording;
 use super::sampling::Sampler;
-use super::{Options, Subject, TICK, now_ns};
+use super::{Options, Subject, TICK};
 use crate::results::PathSampling;
 use crate::sys::child::Supervised;
+use crate::sys::clock::now_ns;
 use crate::sys::trace::ptrace::{self, Gate};
 use crate::sys::trace::wait;
 

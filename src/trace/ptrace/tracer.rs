@@ -18,7 +18,7 @@ use crate::sys::trace::ptrace::{self, SyscallStop};
 use crate::sys::trace::wait::{self, Change};
 use crate::trace::ledger::{Buckets, Outcome};
 
-use crate::trace::now_ns;
+use crate::sys::clock::now_ns;
 use crate::trace::recording::Recording;
 use crate::trace::shapes::{self, COMPAT};
 

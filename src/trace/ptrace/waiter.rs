@@ -3,8 +3,8 @@
 
 use std::io;
 
+use crate::sys::clock::now_ns;
 use crate::sys::trace::wait::{self, Change};
-use crate::trace::now_ns;
 
 const POLL_NS: u64 = 40_000;
 /// A poll in vain may have kept the tracee from a processor. So many stops then go without one,

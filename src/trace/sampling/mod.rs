@@ -9,8 +9,9 @@ use std::io;
 use anyhow::{Context, Result, anyhow};
 
 use self::symbols::{Function, Symbols};
-use super::{Subject, now_ns, process, seconds};
+use super::{Subject, process, seconds};
 use crate::results::{KernelFunction, KernelProfile, Stack, Subsystem, Warning};
+use crate::sys::clock::now_ns;
 use crate::sys::trace::perf::{self, Record, Ring, Sampled};
 
 /// About 4,000 a second, and out of step with the timer tick.

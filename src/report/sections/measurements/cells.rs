@@ -5,6 +5,8 @@ use serde_json::Value;
 use crate::report::blocks::cell;
 use crate::results::{Cache, Measurement, StoppedBy, param_text, units};
 
+pub const NOT_PROVEN_COLD: &str = "* Not proven cold: it may come from a cache.";
+
 /// Bytes a second where data is the point, and otherwise operations.
 pub fn rate(it: &Measurement) -> String {
     let streams = it.workload == "data" && !it.phase.contains("seek");

@@ -23,7 +23,7 @@ pub fn blocks(all: &[&Measurement]) -> Vec<Block> {
         )));
     }
     if all.iter().any(|it| is_unproven(it)) {
-        blocks.push(Block::Paragraph("* Not proven cold: it may come from a cache.".into()));
+        blocks.push(Block::Paragraph(cells::NOT_PROVEN_COLD.into()));
     }
     blocks.extend(cells::deadline_note(all).map(Block::Paragraph));
     blocks

@@ -41,8 +41,7 @@ pub fn side_by_side(all: &[&Measurement]) -> Vec<Block> {
         });
         table.row([label].into_iter().chain(rates));
     }
-    let note =
-        any_doubt.then(|| Block::Paragraph("* Not proven cold: it may come from a cache.".into()));
+    let note = any_doubt.then(|| Block::Paragraph(cells::NOT_PROVEN_COLD.into()));
     [Block::Table(table)].into_iter().chain(note).collect()
 }
 
