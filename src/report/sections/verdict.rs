@@ -5,10 +5,12 @@ use crate::results::{ByteString, Document, Proof, Severity, Status, units};
 /// What was tested and found healthy on the targets that `shown` picks.
 pub fn healthy(document: &Document, shown: impl Fn(&Option<ByteString>) -> bool) -> Option<String> {
     let cleared = document.cleared.iter().filter(|cleared| shown(&cleared.target));
-    let names = listed(&cleared.map(|cleared| cleared.what.as_str()).collect::<Vec<_>>())?;
+    let cleared: Vec<_> = cleared.map(|cleared| cleared.what.as_str()).collect();
+    let names = listed(&cleared)?;
     let troubled =
         document.findings.iter().any(|f| shown(&f.target) && f.severity != Severity::Note);
-    Some(if troubled || document.status != Status::Complete {
+    // One thing alone, such as the free space, is no ground for a clean bill of health.
+    Some(if troubled || cleared.len() == 1 || document.status != Status::Complete {
         format!("Normal: {names}.")
     } else {
         format!("Healthy in all that was tested: {names}.")
