@@ -21,6 +21,11 @@ pub fn post() {
     *WITNESS.lock().unwrap_or_else(PoisonError::into_inner) = start();
 }
 
+/// The process id of the witness, if one was posted.
+pub fn id() -> Option<u32> {
+    WITNESS.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(Child::id)
+}
+
 /// Which of `signals` the rest of the group got too. None, if no witness was posted.
 pub fn shared_with_the_group(signals: impl IntoIterator<Item = c_int>) -> Vec<c_int> {
     let mut witness = WITNESS.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,12 +1,13 @@
 //! Exit statuses, signals, and that nothing is left.
 
 use std::fs;
-use std::process::Child;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::bench::Bench;
-use crate::support::{Run, needs, wait_until};
+use crate::support::{Ran, Run, needs, wait_until};
 
 const GROUNDS: [&str; 3] =
     ["--over DATA --latency 2ms", "--fs ext4 --size 64m", "--size 64m --disk-latency 2ms"];
@@ -56,6 +57,26 @@ fn a_signal_reaches_the_command_and_the_lab_goes() {
         assert!(!is_running(&command));
         wait_until("all is gone", || bench.is_clean());
     }
+}
+
+#[test]
+fn a_signal_to_the_whole_group_arrives_once_and_leaves_nothing_to_end() {
+    needs!(root);
+    needs!("python3");
+    let counter = "import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+open(os.environ['DATA'] + '/ready', 'w')
+signal.sigwait([signal.SIGTERM])
+print(signal.sigtimedwait([signal.SIGTERM], 0.7))";
+    let bench = Bench::new();
+    let mut lab = bench.lab("--fs tmpfs -- python3 -c");
+    lab.arg(counter).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let lab = lab.spawn().unwrap();
+    wait_until("the command runs", || bench.data.join("ready").exists());
+    kill_process_group(Pid::from_child(&lab), Signal::TERM).unwrap();
+    let ran = Ran::from(lab.wait_with_output().unwrap());
+    assert_eq!(ran.stdout, "None\n");
+    assert!(!ran.stderr.contains("ended"), "{}", ran.stderr);
 }
 
 #[test]
