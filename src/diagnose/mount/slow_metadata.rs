@@ -14,7 +14,8 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     let calls = calls(mount);
     let changes_are_explained = sync_mount::judge(mount).is_some();
     let is_slow = |(_, figure, floor): &&(&str, Figure, f64)| {
-        figure.waits_over(*floor) && !(*floor == SLOW_CHANGE_SECONDS && changes_are_explained)
+        is_always_over(mount, *figure, *floor)
+            && !(*floor == SLOW_CHANGE_SECONDS && changes_are_explained)
     };
     let Some(&(what, slow, floor)) = calls.iter().find(is_slow) else {
         let are_quick = calls.iter().all(|(_, figure, floor)| figure.each() < *floor);
@@ -38,6 +39,12 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         } else {
             "Make fewer, larger files, or work in several directories at once."
         })
+}
+
+/// No larger directory makes a round trip quicker. Where one did, the machine had a slow moment.
+fn is_always_over(mount: &Mount, figure: Figure, floor: f64) -> bool {
+    let is_quick = |later: &Figure| later.files() > figure.files() && later.each() < floor;
+    figure.waits_over(floor) && !mount.by_directory_size(&figure.phase).iter().any(is_quick)
 }
 
 /// The calls that were measured, each with the time from which it is slow.

@@ -75,6 +75,19 @@ fn a_worker_that_never_slept_or_one_slow_call_blames_no_filesystem() {
 }
 
 #[test]
+fn a_slow_moment_is_no_round_trip_if_a_larger_directory_was_quick() {
+    let with = |in_the_larger| {
+        diagnosed(vec![
+            ("meta stat", r#"{"files": 200, "workers": 1}"#, vec![sample(200, 386e-6)]),
+            ("meta stat", r#"{"files": 1165, "workers": 1}"#, vec![sample(1165, in_the_larger)]),
+        ])
+    };
+    assert_eq!(ids(&with(386e-6)), ["slow-metadata"]);
+    let doubtful = with(71e-6);
+    assert!(doubtful.findings.is_empty() && doubtful.cleared.is_empty());
+}
+
+#[test]
 fn retransmissions_come_before_the_slowness_that_they_cause() {
     let with = |retransmissions| {
         let requests = NfsRequests {
