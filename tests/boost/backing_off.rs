@@ -42,6 +42,17 @@ fn a_cache_smaller_than_the_tree_costs_the_command_no_extra_misses() {
 }
 
 #[test]
+fn a_cache_smaller_than_one_directory_is_filled_once() {
+    needs!(root);
+    let cache = models::attribute_cache(4096, Duration::from_millis(1));
+    let server = Server::answering(Settings::uncached(), cache);
+    server.mock.add_files("", 20_000, 0);
+    let (_, document) = server.boost("", "du $0");
+    let (own, ahead) = (server.file_stats(false), server.file_stats(true));
+    assert!(own < 20_000 && own + ahead < 24_000, "it made {own} and we {ahead}: {document}");
+}
+
+#[test]
 fn an_idle_command_costs_one_lead_and_then_nothing() {
     needs!(root);
     let server = Server::slow(Settings::cached_for(Duration::from_millis(500)));

@@ -20,7 +20,7 @@ pub enum Task {
     Stat {
         opened: Arc<Opened>,
         entries: Vec<Entry>,
-        verify: bool,
+        verify: Option<Witness>,
     },
     Read {
         opened: Arc<Opened>,
@@ -40,10 +40,20 @@ pub enum Task {
     },
 }
 
+/// The name on which the cache is tested.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Witness {
+    /// The command may have just asked about it. Where a hit is a request too, both of our calls
+    /// then cost the same, as they do with no cache.
+    Next,
+    /// One that the command will come to last.
+    Last,
+}
+
 pub enum Outcome {
     Opened(Option<(Arc<Opened>, Listed)>),
     Listed(Listed),
-    Fetched { entries: Vec<Entry>, kept: Option<bool> },
+    Fetched { entries: Vec<Entry>, kept: Option<(bool, Witness)> },
     Read(Option<u64>),
     Watched(Option<i32>),
     Refreshed,
@@ -67,9 +77,9 @@ impl Task {
             Self::Stat { opened, mut entries, verify } => {
                 let ((), cost) = Cost::of(entries.len(), || root.stat_all(&opened, &mut entries));
                 let cost = cost.one_wait_a_call();
-                let kept = entries.first().filter(|_| verify && cost.waits > 0).and_then(|entry| {
-                    let again = root.cost_of(opened.path(), &entry.key.name)?;
-                    Some(!is_miss(again, cost.elapsed / cost.waits))
+                let kept = verify.filter(|_| cost.waits > 0).and_then(|witness| {
+                    let again = root.cost_of(opened.path(), &entries.first()?.key.name)?;
+                    Some((!is_miss(again, cost.elapsed / cost.waits), witness))
                 });
                 (Outcome::Fetched { entries, kept }, cost)
             }

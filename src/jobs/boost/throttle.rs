@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::fetch::Cost;
+use super::task::Witness;
 use crate::results::{Pause, PauseReason};
 
 /// Waits to time before calls are made together.
@@ -70,7 +71,12 @@ impl Throttle {
     }
 
     pub fn limit(&self) -> usize {
-        if self.paused.is_some() { 0 } else { self.limit }
+        match self.paused {
+            Some(_) => 0,
+            // In a crowd, a hit waits about as long as a miss.
+            None if self.doubts_cache() => 1,
+            None => self.limit,
+        }
     }
 
     pub fn is_paused(&self) -> bool {
@@ -159,8 +165,12 @@ impl Throttle {
     }
 
     /// Takes in whether a name that was just fetched came from the cache when asked for again.
-    pub fn observe_kept(&mut self, kept: bool, now: Instant) {
-        self.unkept_in_a_row = if kept { 0 } else { self.unkept_in_a_row + 1 };
+    pub fn observe_kept(&mut self, kept: bool, witness: Witness, now: Instant) {
+        self.unkept_in_a_row = match (kept, witness) {
+            (true, _) => 0,
+            (false, Witness::Next) => self.unkept_in_a_row.max(1),
+            (false, Witness::Last) => self.unkept_in_a_row + 1,
+        };
         if self.unkept_in_a_row >= UNKEPT_TO_BELIEVE && !self.is_paused() {
             self.pause(PauseReason::NotKept, now);
         }
@@ -226,6 +236,16 @@ mod tests {
         assert_eq!(throttle.limit(), 0);
         assert_eq!(throttle.pauses, [Pause { reason: PauseReason::NoGain, times: 1 }]);
         assert!((0.03..0.1).contains(&throttle.competed.as_secs_f64()));
+    }
+
+    #[test]
+    fn only_names_far_from_the_command_prove_that_nothing_is_kept() {
+        let now = Instant::now();
+        for (witness, is_proof) in [(Witness::Next, false), (Witness::Last, true)] {
+            let mut throttle = Throttle::new(256, now);
+            (0..UNKEPT_TO_BELIEVE).for_each(|_| throttle.observe_kept(false, witness, now));
+            assert_eq!((throttle.is_paused(), throttle.doubts_cache()), (is_proof, !is_proof));
+        }
     }
 
     #[test]

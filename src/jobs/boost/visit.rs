@@ -8,7 +8,7 @@ use rustix::fs::FileType;
 
 use super::fetch::{Entry, Family, Listed, Opened};
 use super::habit::{Habit, Order};
-use super::task::Task;
+use super::task::{Task, Witness};
 use super::throttle::Throttle;
 
 /// Names held in memory for one directory; `fts` reads the same number at a time.
@@ -124,13 +124,13 @@ impl Visit {
         if left == 0 || awaits_listing {
             return None;
         }
-        let count = allowance.throttle.batch(left).min(left);
-        self.asked += count;
-        // Names that the command has just asked about would be a poor test of the cache.
-        let doubts_cache = allowance.throttle.doubts_cache();
-        let first = if doubts_cache { self.waiting.len() - count } else { 0 };
-        let entries = self.waiting.drain(first..first + count).collect();
-        let verify = allowance.verify || doubts_cache;
+        let (entries, verify): (Vec<_>, _) = if allowance.throttle.doubts_cache() {
+            (vec![self.waiting.pop_back()?], Some(Witness::Last))
+        } else {
+            let count = allowance.throttle.batch(left).min(left);
+            (self.waiting.drain(..count).collect(), allowance.verify.then_some(Witness::Next))
+        };
+        self.asked += entries.len();
         Some(Task::Stat { opened: self.opened.clone()?, entries, verify })
     }
 

@@ -71,7 +71,9 @@ impl Schedule {
                 self.listed(id, piece, cost);
             }
             Outcome::Fetched { entries, kept } => {
-                kept.into_iter().for_each(|kept| self.throttle.observe_kept(kept, now));
+                if let Some((kept, witness)) = kept {
+                    self.throttle.observe_kept(kept, witness, now);
+                }
                 let missed = is_miss(cost, self.throttle.latency().unwrap_or_default());
                 let patience =
                     if self.follower.habit.is_known() { PROBES_IN_A_KNOWN_ORDER } else { 1 };
