@@ -7,62 +7,74 @@ use std::time::Instant;
 use fswhy::results::{Change, Document};
 
 use crate::support::mock::{Answer, Mock, Op, models};
+use crate::support::steady::on_one_processor;
 use crate::support::{Run, fswhy, needs};
 use crate::verdicts::{self, millis};
 
 #[test]
 fn a_very_slow_mount_keeps_the_budget_the_caps_and_one_screen() {
     needs!(root);
-    let (mock, written) = (Mock::new(), Arc::new(AtomicU64::new(0)));
-    let counted = written.clone();
-    mock.hook(move |it| {
-        counted.fetch_add(if it.op == Op::Write { it.size } else { 0 }, Relaxed);
-        let is_awaited = !matches!(it.op, Op::Release | Op::Releasedir);
-        if is_awaited { Answer::Delay(millis(15)) } else { Answer::Proceed }
+    on_one_processor(|| {
+        let (mock, written) = (Mock::new(), Arc::new(AtomicU64::new(0)));
+        let counted = written.clone();
+        mock.hook(move |it| {
+            counted.fetch_add(if it.op == Op::Write { it.size } else { 0 }, Relaxed);
+            let is_awaited = !matches!(it.op, Op::Release | Op::Releasedir);
+            if is_awaited { Answer::Delay(millis(15)) } else { Answer::Proceed }
+        });
+        let saved = mock.mounts().directory().join("result.json");
+        let screen =
+            fswhy("--budget 10s --json").arg(&saved).arg(mock.path()).run().exits(0).stdout;
+        let document = Document::from_json(&std::fs::read(saved).unwrap()).unwrap();
+        println!("{screen}");
+        assert!(document.run.seconds.unwrap() < 12.0);
+        assert!(written.load(Relaxed) <= document.run.limits.unwrap().written_bytes);
+        assert!(
+            screen.lines().count() <= 50 && screen.lines().all(|line| line.chars().count() <= 80)
+        );
+        assert!(screen.contains("[slow-metadata]") && screen.contains("Tried  16 lookups at once"));
+        assert_eq!(mock.inodes_in_use(), 0);
     });
-    let saved = mock.mounts().directory().join("result.json");
-    let screen = fswhy("--budget 10s --json").arg(&saved).arg(mock.path()).run().exits(0).stdout;
-    let document = Document::from_json(&std::fs::read(saved).unwrap()).unwrap();
-    println!("{screen}");
-    assert!(document.run.seconds.unwrap() < 12.0);
-    assert!(written.load(Relaxed) <= document.run.limits.unwrap().written_bytes);
-    assert!(screen.lines().count() <= 50 && screen.lines().all(|line| line.chars().count() <= 80));
-    assert!(screen.contains("[slow-metadata]") && screen.contains("Tried  16 lookups at once"));
-    assert_eq!(mock.inodes_in_use(), 0);
 }
 
 #[test]
 fn of_two_targets_only_the_slow_one_is_blamed() {
     needs!(root);
-    let (quick, slow) = (Mock::new(), Mock::new());
-    slow.hook(models::slow(&[Op::Fsync], millis(15)));
-    let ran =
-        fswhy("check --budget 7s --repeat 1 --json -").arg(quick.path()).arg(slow.path()).run();
-    let document = Document::from_json(ran.stdout.as_bytes()).unwrap();
-    let blamed = document.findings.iter().filter(|it| it.id == "slow-flush");
-    let blamed: Vec<_> = blamed.map(|it| it.target.as_ref().unwrap().as_path()).collect();
-    assert_eq!(blamed, [slow.path()]);
-    assert!(!document.cleared.iter().any(|it| {
-        it.what == "flushes" && it.target.as_ref().unwrap().as_path() == slow.path()
-    }));
+    on_one_processor(|| {
+        let (quick, slow) = (Mock::new(), Mock::new());
+        slow.hook(models::slow(&[Op::Fsync], millis(15)));
+        let ran =
+            fswhy("check --budget 7s --repeat 1 --json -").arg(quick.path()).arg(slow.path()).run();
+        let document = Document::from_json(ran.stdout.as_bytes()).unwrap();
+        let blamed = document.findings.iter().filter(|it| it.id == "slow-flush");
+        let blamed: Vec<_> = blamed.map(|it| it.target.as_ref().unwrap().as_path()).collect();
+        assert_eq!(blamed, [slow.path()]);
+        assert!(!document.cleared.iter().any(|it| {
+            it.what == "flushes" && it.target.as_ref().unwrap().as_path() == slow.path()
+        }));
+    });
 }
 
 #[test]
 fn whoever_runs_first_does_not_win() {
     needs!(root);
-    let (mock, began) = (Mock::new(), Instant::now());
-    mock.add_directory("a");
-    mock.add_directory("b");
-    mock.hook(move |_| Answer::Delay(began.elapsed() / 50_000));
-    let mut command = fswhy("check --budget 14s --repeat 4");
-    let document = verdicts::of(command.args(["a", "b"].map(|name| mock.path().join(name)))).0;
-    let differences = &document.comparison.as_ref().unwrap().differences;
-    assert!(differences.iter().any(|it| it.ratio_low.is_some()));
-    assert!(!differences.iter().any(|it| matches!(it.verdict, Change::Faster | Change::Slower)));
+    on_one_processor(|| {
+        let (mock, began) = (Mock::new(), Instant::now());
+        mock.add_directory("a");
+        mock.add_directory("b");
+        mock.hook(move |_| Answer::Delay(began.elapsed() / 50_000));
+        let mut command = fswhy("check --budget 14s --repeat 4");
+        let document = verdicts::of(command.args(["a", "b"].map(|name| mock.path().join(name)))).0;
+        let differences = &document.comparison.as_ref().unwrap().differences;
+        assert!(differences.iter().any(|it| it.ratio_low.is_some()));
+        assert!(
+            !differences.iter().any(|it| matches!(it.verdict, Change::Faster | Change::Slower))
+        );
 
-    let creates = document.measurements.iter().filter(|it| it.id.starts_with("meta/create/"));
-    let [a, b] = creates.take(2).collect::<Vec<_>>()[..] else { panic!() };
-    let a_led: Vec<_> =
-        a.samples.iter().zip(&b.samples).map(|(a, b)| a.began_at < b.began_at).collect();
-    assert!(a_led.len() > 1 && a_led.windows(2).all(|pair| pair[0] != pair[1]), "{a_led:?}");
+        let creates = document.measurements.iter().filter(|it| it.id.starts_with("meta/create/"));
+        let [a, b] = creates.take(2).collect::<Vec<_>>()[..] else { panic!() };
+        let a_led: Vec<_> =
+            a.samples.iter().zip(&b.samples).map(|(a, b)| a.began_at < b.began_at).collect();
+        assert!(a_led.len() > 1 && a_led.windows(2).all(|pair| pair[0] != pair[1]), "{a_led:?}");
+    });
 }

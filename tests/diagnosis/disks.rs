@@ -6,6 +6,7 @@ use std::process::Command;
 
 use crate::support::mock::{Answer, Mock, Op, Settings, models};
 use crate::support::mounts::{DiskPlan, Mounts};
+use crate::support::steady::unless_disturbed;
 use crate::support::{Run, fswhy, needs};
 use crate::verdicts::{self, CHECK, MIB, check, gain, millis, run};
 
@@ -29,137 +30,167 @@ fn fill(directory: &Path, count: u32) -> Vec<std::path::PathBuf> {
 #[test]
 fn a_sync_mount() {
     needs!(root);
-    let disk = quick_disk(&Mounts::new(), "ext4").mount_options("sync").mount();
-    let verdicts = check(disk.path());
-    let finding = verdicts.first_is("sync-mount");
-    assert!(finding.summary.contains("each write") && gain(finding) > 1.5);
-    assert!(!verdicts.has("fake-flush"));
+    unless_disturbed(|| {
+        let disk = quick_disk(&Mounts::new(), "ext4").mount_options("sync").mount();
+        let verdicts = check(disk.path());
+        let finding = verdicts.first_is("sync-mount");
+        assert!(finding.summary.contains("each write") && gain(finding) > 1.5);
+        assert!(!verdicts.has("fake-flush"));
+    });
 }
 
 #[test]
 fn a_dirsync_mount() {
     needs!(root);
-    let disk = quick_disk(&Mounts::new(), "ext4").mount_options("dirsync").mount();
-    let verdicts = check(disk.path());
-    let summary = &verdicts.first_is("sync-mount").summary;
-    assert!(summary.contains("`dirsync`") && !summary.contains("each write"));
+    unless_disturbed(|| {
+        let disk = quick_disk(&Mounts::new(), "ext4").mount_options("dirsync").mount();
+        let verdicts = check(disk.path());
+        let summary = &verdicts.first_is("sync-mount").summary;
+        assert!(summary.contains("`dirsync`") && !summary.contains("each write"));
+    });
 }
 
 #[test]
 fn a_synchronous_directory_that_no_option_shows() {
     needs!(root);
     needs!("chattr");
-    let server = image_server();
-    let disk = server.mounts().disk("ext4").image_in(server.path()).mount();
-    Command::new("chattr").arg("+D").arg(disk.path()).run().exits(0);
-    server.hook(models::slow(&[Op::Fsync], millis(1)));
-    let verdicts = run("bench meta --files 60 --repeat 1", disk.path());
-    assert!(verdicts.first_is("sync-mount").fix.contains("lsattr"));
+    unless_disturbed(|| {
+        let server = image_server();
+        let disk = server.mounts().disk("ext4").image_in(server.path()).mount();
+        Command::new("chattr").arg("+D").arg(disk.path()).run().exits(0);
+        server.hook(models::slow(&[Op::Fsync], millis(1)));
+        let verdicts = run("bench meta --files 60 --repeat 1", disk.path());
+        assert!(verdicts.first_is("sync-mount").fix.contains("lsattr"));
+    });
 }
 
 #[test]
 fn a_disk_that_is_slow_to_flush() {
     needs!(root);
-    let server = image_server();
-    let disk = server.mounts().disk("ext4").image_in(server.path()).mount();
-    server.hook(models::slow(&[Op::Fsync], millis(10)));
-    assert!(gain(check(disk.path()).first_is("slow-flush")) > 4.0);
-    run("bench meta --files 20 --repeat 1", disk.path()).first_is("slow-flush");
+    unless_disturbed(|| {
+        let server = image_server();
+        let disk = server.mounts().disk("ext4").image_in(server.path()).mount();
+        server.hook(models::slow(&[Op::Fsync], millis(10)));
+        assert!(gain(check(disk.path()).first_is("slow-flush")) > 4.0);
+        run("bench meta --files 20 --repeat 1", disk.path()).first_is("slow-flush");
+    });
 }
 
 #[test]
 fn barriers_are_off() {
     needs!(root);
-    let disk = quick_disk(&Mounts::new(), "ext4").mount_options("nobarrier").mount();
-    assert!(check(disk.path()).first_is("fake-flush").fix.contains("nobarrier"));
+    unless_disturbed(|| {
+        let disk = quick_disk(&Mounts::new(), "ext4").mount_options("nobarrier").mount();
+        assert!(check(disk.path()).first_is("fake-flush").fix.contains("nobarrier"));
+    });
 }
 
 #[test]
 fn directories_without_an_index() {
     needs!(root);
-    let disk = quick_disk(&Mounts::new(), "ext4").mkfs_options("-O ^dir_index").mount();
-    let verdicts = run("check --budget 25s --repeat 1", disk.path());
-    assert!(gain(verdicts.first_is("large-dir-cost")) > 1.2);
-    assert!(!verdicts.clears("directory growth"));
+    unless_disturbed(|| {
+        let disk = quick_disk(&Mounts::new(), "ext4").mkfs_options("-O ^dir_index").mount();
+        let verdicts = run("check --budget 25s --repeat 1", disk.path());
+        assert!(gain(verdicts.first_is("large-dir-cost")) > 1.2);
+        assert!(!verdicts.clears("directory growth"));
 
-    fill(&disk.path().join("flat"), 2100);
-    assert!(run("check --budget 3s --repeat 1", &disk.path().join("flat")).has("linear-directory"));
+        fill(&disk.path().join("flat"), 2100);
+        assert!(
+            run("check --budget 3s --repeat 1", &disk.path().join("flat")).has("linear-directory")
+        );
+    });
 }
 
 #[test]
 fn the_named_directory_is_bloated() {
     needs!(root);
-    let disk = quick_disk(&Mounts::new(), "ext4").mount();
-    let spool = disk.path().join("spool");
-    fill(&spool, 5000)[10..].iter().for_each(|path| fs::remove_file(path).unwrap());
-    let verdicts = run("check --budget 4s --repeat 1", &spool);
-    assert_eq!(verdicts.first_is("bloated-directory").target.as_ref().unwrap().as_path(), spool);
-    assert_eq!(fs::read_dir(&spool).unwrap().count(), 10);
+    unless_disturbed(|| {
+        let disk = quick_disk(&Mounts::new(), "ext4").mount();
+        let spool = disk.path().join("spool");
+        fill(&spool, 5000)[10..].iter().for_each(|path| fs::remove_file(path).unwrap());
+        let verdicts = run("check --budget 4s --repeat 1", &spool);
+        assert_eq!(
+            verdicts.first_is("bloated-directory").target.as_ref().unwrap().as_path(),
+            spool
+        );
+        assert_eq!(fs::read_dir(&spool).unwrap().count(), 10);
+    });
 }
 
 #[test]
 fn a_nearly_full_filesystem() {
     needs!(root);
-    let small = Mounts::new();
-    let tmpfs = small.tmpfs("size=200m");
-    let ballast = File::create(tmpfs.join("ballast")).unwrap();
-    rustix::fs::fallocate(ballast, rustix::fs::FallocateFlags::empty(), 0, 191 * MIB).unwrap();
-    assert!(check(&tmpfs).first_is("nearly-full").summary.contains("of its space"));
+    unless_disturbed(|| {
+        let small = Mounts::new();
+        let tmpfs = small.tmpfs("size=200m");
+        let ballast = File::create(tmpfs.join("ballast")).unwrap();
+        rustix::fs::fallocate(ballast, rustix::fs::FallocateFlags::empty(), 0, 191 * MIB).unwrap();
+        assert!(check(&tmpfs).first_is("nearly-full").summary.contains("of its space"));
+    });
 }
 
 #[test]
 fn free_space_in_small_pieces() {
     needs!(root);
-    let disk =
-        quick_disk(&Mounts::new(), "ext4").size(48 * MIB).mkfs_options("-b 4096 -m 0").mount();
-    let file = File::create(disk.path().join("sieve")).unwrap();
-    let allocate = |flags, offset| rustix::fs::fallocate(&file, flags, offset, 32 << 10);
-    let mut size = 0;
-    while allocate(rustix::fs::FallocateFlags::empty(), size).is_ok() {
-        size += 32 << 10;
-    }
-    let punch = rustix::fs::FallocateFlags::PUNCH_HOLE | rustix::fs::FallocateFlags::KEEP_SIZE;
-    (0..size).step_by(64 << 10).for_each(|offset| allocate(punch, offset).unwrap());
-    file.sync_all().unwrap();
-    check(disk.path()).first_is("fragmented-space");
+    unless_disturbed(|| {
+        let disk =
+            quick_disk(&Mounts::new(), "ext4").size(48 * MIB).mkfs_options("-b 4096 -m 0").mount();
+        let file = File::create(disk.path().join("sieve")).unwrap();
+        let allocate = |flags, offset| rustix::fs::fallocate(&file, flags, offset, 32 << 10);
+        let mut size = 0;
+        while allocate(rustix::fs::FallocateFlags::empty(), size).is_ok() {
+            size += 32 << 10;
+        }
+        let punch = rustix::fs::FallocateFlags::PUNCH_HOLE | rustix::fs::FallocateFlags::KEEP_SIZE;
+        (0..size).step_by(64 << 10).for_each(|offset| allocate(punch, offset).unwrap());
+        file.sync_all().unwrap();
+        check(disk.path()).first_is("fragmented-space");
+    });
 }
 
 #[test]
 fn something_reads_the_files_back_into_memory() {
     needs!(root);
-    let disk = quick_disk(&Mounts::new(), "ext4").mount();
-    let indexer = r#"find "$DISK" -name 'blocks-*' -exec cat {} + >/dev/null"#;
-    let mut command = fswhy(CHECK);
-    command.arg(disk.path()).args(["--before-phase", indexer]).env("DISK", disk.path());
-    let verdicts = verdicts::of(&mut command);
-    verdicts.first_is("cached-result");
-    assert!(!verdicts.clears("streaming") && !verdicts.clears("cold listing"));
+    unless_disturbed(|| {
+        let disk = quick_disk(&Mounts::new(), "ext4").mount();
+        let indexer = r#"find "$DISK" -name 'blocks-*' -exec cat {} + >/dev/null"#;
+        let mut command = fswhy(CHECK);
+        command.arg(disk.path()).args(["--before-phase", indexer]).env("DISK", disk.path());
+        let verdicts = verdicts::of(&mut command);
+        verdicts.first_is("cached-result");
+        assert!(!verdicts.clears("streaming") && !verdicts.clears("cold listing"));
+    });
 }
 
 #[test]
 fn a_cold_listing_from_a_slow_disk() {
     needs!(root);
-    let server = image_server();
-    let disk = server.mounts().disk("ext4").mkfs_options("-b 4096").image_in(server.path()).mount();
-    server.hook(models::slow(&[Op::Read], millis(10)));
-    let verdicts = run("bench readdir --files 1500 --file-size 4k --repeat 2", disk.path());
-    assert!(verdicts.first_is("slow-cold-listing").proof.is_some());
+    unless_disturbed(|| {
+        let server = image_server();
+        let disk =
+            server.mounts().disk("ext4").mkfs_options("-b 4096").image_in(server.path()).mount();
+        server.hook(models::slow(&[Op::Read], millis(10)));
+        let verdicts = run("bench readdir --files 1500 --file-size 4k --repeat 2", disk.path());
+        assert!(verdicts.first_is("slow-cold-listing").proof.is_some());
+    });
 }
 
 #[test]
 fn stat_and_unlink_in_the_wrong_order() {
     needs!(root);
-    let server = image_server();
-    let plan = server.mounts().disk("ext4").mkfs_options("-b 4096").image_in(server.path());
-    let disk = plan.mount_options("inode_readahead_blks=0").mount();
-    let mut seek = models::seeking_image(MIB / 4, millis(30));
-    server.hook(move |it| if it.op == Op::Read { seek(it) } else { Answer::Proceed });
-    let remount = r#"umount "$DISK" && mount -o inode_readahead_blks=0 "$DEVICE" "$DISK""#;
-    let mut command = fswhy("bench order --files 800 --repeat 2");
-    command.arg(disk.path()).args(["--before-phase", remount]);
-    let verdicts = verdicts::of(command.env("DISK", disk.path()).env("DEVICE", disk.device()));
-    assert!(gain(verdicts.first_is("scattered-inodes")) > 1.5);
-    for id in ["order/stat/", "order/unlink/"] {
-        assert_eq!(verdicts.measurement(id).cache, fswhy::results::Cache::Cold);
-    }
+    unless_disturbed(|| {
+        let server = image_server();
+        let plan = server.mounts().disk("ext4").mkfs_options("-b 4096").image_in(server.path());
+        let disk = plan.mount_options("inode_readahead_blks=0").mount();
+        let mut seek = models::seeking_image(MIB / 4, millis(30));
+        server.hook(move |it| if it.op == Op::Read { seek(it) } else { Answer::Proceed });
+        let remount = r#"umount "$DISK" && mount -o inode_readahead_blks=0 "$DEVICE" "$DISK""#;
+        let mut command = fswhy("bench order --files 800 --repeat 2");
+        command.arg(disk.path()).args(["--before-phase", remount]);
+        let verdicts = verdicts::of(command.env("DISK", disk.path()).env("DEVICE", disk.device()));
+        assert!(gain(verdicts.first_is("scattered-inodes")) > 1.5);
+        for id in ["order/stat/", "order/unlink/"] {
+            assert_eq!(verdicts.measurement(id).cache, fswhy::results::Cache::Cold);
+        }
+    });
 }

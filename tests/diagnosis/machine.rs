@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::disks::quick_disk;
 use crate::support::mounts::Mounts;
+use crate::support::steady::unless_disturbed;
 use crate::support::{FSWHY, needs};
 use crate::verdicts::{self, CHECK, MIB, Verdicts, run};
 
@@ -48,57 +49,66 @@ impl Drop for Stop<'_> {
 #[test]
 fn neighbours_take_the_processors() {
     needs!(root);
-    let (mounts, stopped) = (Mounts::new(), AtomicBool::new(false));
-    let verdicts = std::thread::scope(|scope| {
-        let _stop = Stop(&stopped);
-        for _ in 0..rustix::thread::sched_getaffinity(None).unwrap().count() {
-            scope.spawn(|| {
-                while !stopped.load(Relaxed) {
-                    std::hint::spin_loop()
-                }
-            });
-        }
-        run("check --budget 7s --repeat 1", &mounts.tmpfs(""))
+    unless_disturbed(|| {
+        let (mounts, stopped) = (Mounts::new(), AtomicBool::new(false));
+        let verdicts = std::thread::scope(|scope| {
+            let _stop = Stop(&stopped);
+            for _ in 0..rustix::thread::sched_getaffinity(None).unwrap().count() {
+                scope.spawn(|| {
+                    while !stopped.load(Relaxed) {
+                        std::hint::spin_loop()
+                    }
+                });
+            }
+            run("check --budget 7s --repeat 1", &mounts.tmpfs(""))
+        });
+        assert!(verdicts.first_is("busy-machine").summary.contains("of the processors"));
     });
-    assert!(verdicts.first_is("busy-machine").summary.contains("of the processors"));
 }
 
 #[test]
 fn a_neighbour_keeps_the_device_busy() {
     needs!(root);
-    let (disk, stopped) = (quick_disk(&Mounts::new(), "ext4").mount(), AtomicBool::new(false));
-    let (file, block) = (fs::File::create(disk.path().join("log")).unwrap(), vec![1; 8 << 20]);
-    let verdicts = std::thread::scope(|scope| {
-        let _stop = Stop(&stopped);
-        scope.spawn(|| {
-            while !stopped.load(Relaxed) {
-                file.write_all_at(&block, 0).and_then(|()| file.sync_data()).unwrap();
-            }
+    unless_disturbed(|| {
+        let (disk, stopped) = (quick_disk(&Mounts::new(), "ext4").mount(), AtomicBool::new(false));
+        let (file, block) = (fs::File::create(disk.path().join("log")).unwrap(), vec![1; 8 << 20]);
+        let verdicts = std::thread::scope(|scope| {
+            let _stop = Stop(&stopped);
+            scope.spawn(|| {
+                while !stopped.load(Relaxed) {
+                    file.write_all_at(&block, 0).and_then(|()| file.sync_data()).unwrap();
+                }
+            });
+            run("bench idle --naps 40", disk.path())
         });
-        run("bench idle --naps 40", disk.path())
+        assert!(verdicts.first_is("busy-machine").summary.contains("on this device"));
     });
-    assert!(verdicts.first_is("busy-machine").summary.contains("on this device"));
 }
 
 #[test]
 fn a_processor_quota() {
     needs!(root);
-    let (mounts, group) = (Mounts::new(), Cgroup::new("cpu"));
-    needs!(group.is_some() => "needs the cpu controller of cgroups v1");
-    let group = group.unwrap();
-    fs::write(group.0.join("cpu.cfs_quota_us"), "10000").unwrap();
-    group.run("check --budget 7s --repeat 1", &mounts.tmpfs("")).first_is("cpu-quota");
+    unless_disturbed(|| {
+        let (mounts, group) = (Mounts::new(), Cgroup::new("cpu"));
+        needs!(group.is_some() => "needs the cpu controller of cgroups v1");
+        let group = group.unwrap();
+        fs::write(group.0.join("cpu.cfs_quota_us"), "10000").unwrap();
+        group.run("check --budget 7s --repeat 1", &mounts.tmpfs("")).first_is("cpu-quota");
+    });
 }
 
 #[test]
 fn a_cgroup_limit_on_the_device() {
     needs!(root);
-    let disk = quick_disk(&Mounts::new(), "ext4").mount();
-    let group = Cgroup::new("blkio");
-    needs!(group.is_some() => "needs the blkio controller of cgroups v1");
-    let (group, device) = (group.unwrap(), disk.path().metadata().unwrap().dev());
-    let limit = format!("{}:{} {}", rustix::fs::major(device), rustix::fs::minor(device), 20 * MIB);
-    fs::write(group.0.join("blkio.throttle.read_bps_device"), limit).unwrap();
-    let verdicts = group.run(CHECK, disk.path());
-    assert!(verdicts.first_is("throttled-device").summary.contains("read at most 20 MiB/s"));
+    unless_disturbed(|| {
+        let disk = quick_disk(&Mounts::new(), "ext4").mount();
+        let group = Cgroup::new("blkio");
+        needs!(group.is_some() => "needs the blkio controller of cgroups v1");
+        let (group, device) = (group.unwrap(), disk.path().metadata().unwrap().dev());
+        let limit =
+            format!("{}:{} {}", rustix::fs::major(device), rustix::fs::minor(device), 20 * MIB);
+        fs::write(group.0.join("blkio.throttle.read_bps_device"), limit).unwrap();
+        let verdicts = group.run(CHECK, disk.path());
+        assert!(verdicts.first_is("throttled-device").summary.contains("read at most 20 MiB/s"));
+    });
 }

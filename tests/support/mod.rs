@@ -4,6 +4,7 @@
 
 pub mod mock;
 pub mod mounts;
+pub mod steady;
 
 use std::fs;
 use std::io::Write;
