@@ -57,18 +57,31 @@ def mdtest() -> None:
         contest("`mdtest -F` on tmpfs, {}, rate over a bare loop's", ours, bare, 0.95)
 
 
-def bonnie() -> None:
-    fields = {"putc": 9, "write": 11, "rewrite": 13, "getc": 15, "read": 17, "seeks": 19}
+def touch_memory(place: str) -> None:
+    """A hypervisor takes back pages that lie free for a moment, and the first write to each then
+    costs more than the write itself. Both contenders start with pages that were just in use."""
+    with tempfile.TemporaryFile(dir=place) as file:
+        for _ in range(MIB * 5 // 4):
+            file.write(bytes(1 << 20))
 
-    def rates(program: Words, place: str) -> Rates:
+
+def bonnie() -> None:
+    def rates(program: Words, place: str, sizes: str, fields: dict[str, int]) -> Rates:
         # Only ever with -n 0: the file tests of bonnie++ flush every filesystem of the machine.
-        flags = f"-n 0 -s {MIB}:8k:400000 -f1 -r 0 -q -x 1 -u {os.getuid()} -d".split()
+        flags = f"-n 0 {sizes} -r 0 -q -x 1 -u {os.getuid()} -d".split()
+        if "write" in fields:
+            touch_memory(place)
         row = run([*program, *flags, place]).decode().split(",")
         return {name: float(row[at]) for name, at in fields.items() if "+" not in row[at]}
 
+    # Apart, so that nothing comes between touching the memory and the block write.
+    blocks = (f"-s {MIB}:8k:400000 -f", {"write": 11, "rewrite": 13, "read": 17, "seeks": 19})
+    characters = ("-s 16 -f2", {"putc": 9, "getc": 15})
     with tempfile.TemporaryDirectory(dir=MEMORY) as place:
-        ours, theirs = (partial(rates, it, place) for it in ([FSWHY, "bonnie++"], ["bonnie++"]))
-        contest("`bonnie++ -n 0` on tmpfs, {}, rate over bonnie++'s", ours, theirs, 0.85)
+        for part in (blocks, characters):
+            ours = partial(rates, [FSWHY, "bonnie++"], place, *part)
+            theirs = partial(rates, ["bonnie++"], place, *part)
+            contest("`bonnie++ -n 0` on tmpfs, {}, rate over bonnie++'s", ours, theirs, 0.85)
 
 
 def ranks() -> None:
