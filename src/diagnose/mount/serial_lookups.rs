@@ -19,7 +19,7 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
             "in one directory, because the kernel lets only one through at a time",
             "Have the FUSE server ask for FUSE_PARALLEL_DIROPS, or work on several directories at once.",
         )
-    } else if private.gain_over(alone) < NO_GAIN {
+    } else if overlap(private, alone) < NO_GAIN {
         (
             "even across directories, so the server answers one at a time",
             "Run the server with more threads; a FUSE server may have been started with -s.",
@@ -46,6 +46,11 @@ fn queueing<'d>(mount: &Mount<'d>) -> Option<(Figure<'d>, Figure<'d>)> {
     mount.alone_and_together("lookups", "stat-missing", Some("shared")).filter(|(alone, shared)| {
         alone.waits_over(SLOW_SECONDS)
             && shared.workers() >= 4
-            && shared.gain_over(*alone) < NO_GAIN
+            && overlap(*shared, *alone) < NO_GAIN
     })
+}
+
+/// The gain of many workers over one. A stall lowers the rate of the one, but not its typical call.
+fn overlap(together: Figure, alone: Figure) -> f64 {
+    together.gain_over(alone).min(together.ops_per_second * alone.each())
 }

@@ -88,6 +88,22 @@ fn a_slow_moment_is_no_round_trip_if_a_larger_directory_was_quick() {
 }
 
 #[test]
+fn a_stall_of_the_lone_worker_does_not_hide_a_queue() {
+    let took = |seconds, sample: Sample| vec![Sample { seconds, ..sample }];
+    let with = |seconds_together| {
+        let phase = |params, samples| ("lookups stat-missing", params, samples);
+        let together = || took(seconds_together, sample(80, seconds_together / 10.0));
+        diagnosed(vec![
+            phase(r#"{"layout": "shared", "workers": 1}"#, took(0.08, sample(10, 5e-3))),
+            phase(r#"{"layout": "shared", "workers": 8}"#, together()),
+            phase(r#"{"layout": "private", "workers": 8}"#, together()),
+        ])
+    };
+    assert_eq!(ids(&with(0.4)), ["serial-lookups", "slow-metadata"]);
+    assert_eq!(ids(&with(0.05)), ["slow-metadata"]);
+}
+
+#[test]
 fn retransmissions_come_before_the_slowness_that_they_cause() {
     let with = |retransmissions| {
         let requests = NfsRequests {
