@@ -73,6 +73,12 @@ impl Device {
         Some(((read + written) * SECTOR_BYTES, busy_ms as f64 / 1e3))
     }
 
+    /// Whether it holds a filesystem of the ext4 driver that has no journal.
+    pub fn holds_ext_without_journal(&self) -> bool {
+        let facts = Path::new("/sys/fs/ext4").join(self.0.file_name().unwrap_or_default());
+        fs::read_to_string(facts.join("journal_task")).is_ok_and(|task| task.trim() == "<none>")
+    }
+
     /// The tightest limits of our cgroup and those above it; `None` if there are none.
     pub fn limits(&self) -> Option<IoLimits> {
         let disk = if self.0.join("partition").exists() { self.0.parent()? } else { &self.0 };

@@ -13,12 +13,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::{AtFlags, IFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 pub use clean::{Verdict, clean};
 pub use room::{Needs, Room};
 
+use crate::host::load::Device;
 use crate::host::mounts;
 use crate::results::{ByteString, Target};
 
@@ -49,6 +50,11 @@ impl Scratch {
             .and_then(|directory| Ok((mark(target, directory.as_fd(), &name)?, directory)));
         match marked {
             Ok((_locked_marker, directory)) => {
+                // With no journal, each create steps over all the inodes of its group that were
+                // freed in the last minutes. Our own deletes would slow every later repeat.
+                if Device::under(target).is_some_and(|it| it.holds_ext_without_journal()) {
+                    scatter_subdirectories(directory.as_fd());
+                }
                 let handles = Mutex::new(Some(Handles { parent, directory, _locked_marker }));
                 Ok(Self { target: target.clone(), name, handles })
             }
@@ -145,6 +151,13 @@ impl Drop for Scratch {
 pub fn open_subdirectory(parent: BorrowedFd, name: impl AsRef<OsStr>) -> io::Result<OwnedFd> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     Ok(rustix::fs::openat(parent, name.as_ref(), flags, Mode::empty())?)
+}
+
+/// Has ext4 put each new subdirectory in a little-used part of the disk, which its name picks.
+/// Other filesystems ignore or refuse this.
+pub fn scatter_subdirectories(directory: BorrowedFd) {
+    let _ = rustix::fs::ioctl_getflags(directory)
+        .and_then(|flags| rustix::fs::ioctl_setflags(directory, flags | IFlags::TOPDIR));
 }
 
 /// The marker is also the probe: if it cannot be deleted, no second file is made.

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, FallocateFlags, IFlags, OFlags};
+use rustix::fs::{AtFlags, FallocateFlags, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, Contents};
@@ -15,7 +15,7 @@ use crate::measure::{
 };
 use crate::results::units::{parse_positive_count, parse_size};
 use crate::results::{Listing, ListingCall, Params, Warning, refuse};
-use crate::scratch::Needs;
+use crate::scratch::{Needs, scatter_subdirectories};
 use crate::sys::extents;
 use crate::walk;
 
@@ -263,12 +263,11 @@ impl<'a> Built<'a> {
     }
 }
 
-/// ext4 puts the children of a "top" directory in a little-used part of the disk. There the free
-/// space is in one piece, and no block is still cached from an earlier use.
+/// In a little-used part of the disk the free space is in one piece, and no block is still cached
+/// from an earlier use.
 fn make_home(worker: &Worker) -> Outcome<()> {
     let area = worker.open(".")?;
-    let _ = rustix::fs::ioctl_getflags(&area)
-        .and_then(|flags| rustix::fs::ioctl_setflags(&area, flags | IFlags::TOPDIR));
+    scatter_subdirectories(area.as_fd());
     files::make_directory(area, at_home(worker, ""))
 }
 

@@ -1,10 +1,11 @@
 //! `bench meta` and `bench dirops`: counts are of work really done.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::support::mock::{Answer, Mock, Op, models};
+use crate::support::mounts::Mounts;
 use crate::support::needs;
 use crate::*;
 
@@ -164,4 +165,22 @@ fn a_seed_fixes_the_names() {
     };
     assert_eq!(names(u64::MAX), names(u64::MAX));
     assert_ne!(names(1), names(2));
+}
+
+#[test]
+fn with_no_journal_repeats_keep_away_from_the_inodes_that_they_freed() {
+    needs!(root);
+    const INODES_A_GROUP: u64 = 1024;
+    for (journal, is_scattered) in [("^has_journal", true), ("has_journal", false)] {
+        let options = format!("-O ^flex_bg,{journal} -b 1024 -g 4096 -N {}", 16 * INODES_A_GROUP);
+        let mounts = Mounts::new();
+        let disk = mounts.disk("ext4").mkfs_options(&options).mount();
+        let notes = mounts.directory().join("inodes");
+        let mut command = bench("meta --files 5 --cold --repeat 10", disk.path());
+        command.args(["--before-phase", r#"stat -c %i "$DISK"/.fswhy-*/*/ >>"$NOTES""#]);
+        command.env("DISK", disk.path()).env("NOTES", &notes).run().exits(0);
+        let group = |inode: &str| (inode.parse::<u64>().unwrap() - 1) / INODES_A_GROUP;
+        let groups: HashSet<_> = fs::read_to_string(notes).unwrap().lines().map(group).collect();
+        assert_eq!(groups.len() > 1, is_scattered, "{journal}: {groups:?}");
+    }
 }
