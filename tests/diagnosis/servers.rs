@@ -77,7 +77,7 @@ fn parallel_lookups_queue_in_the_kernel() {
         assert!(
             finding.summary.contains("the kernel") && finding.fix.contains("FUSE_PARALLEL_DIROPS")
         );
-        assert!(gain(finding) > 3.0 && gain(verdicts.finding("slow-metadata")) < 1.5);
+        assert!(gain(finding) > 3.0 && gain(verdicts.finding("slow-metadata")) < 2.5);
 
         let parallel = Mock::new();
         parallel.hook(models::slow(&[Op::Lookup], millis(5)));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::support::mock::{Answer, Mock, Op, Settings, models};
 use crate::support::mounts::Mounts;
+use crate::support::steady::unless_disturbed;
 use crate::support::{OrdinaryUser, needs};
 use crate::*;
 
@@ -49,22 +50,24 @@ fn the_document_describes_machine_and_mount_and_keeps_to_its_caps() {
 #[test]
 fn the_budget_holds_whatever_is_slow() {
     needs!(root);
-    type Hook = Box<dyn FnMut(&support::mock::Request) -> Answer + Send>;
-    let hooks: [Hook; 4] = [
-        Box::new(|_| Answer::Delay(Duration::from_millis(10))),
-        Box::new(models::slow(&[Op::Unlink, Op::Rmdir], Duration::from_millis(40))),
-        Box::new(models::slow(&[Op::Fsync, Op::Fsyncdir], Duration::from_millis(200))),
-        Box::new(models::bandwidth(1 << 20)),
-    ];
-    for hook in hooks {
-        let mock = Mock::with(Settings::uncached());
-        mock.hook(hook);
-        let document = fswhy("--budget 4s --json -").arg(mock.path()).run().exits(0).json();
-        // Unbounded, the injected delays would take minutes.
-        assert!(number(&document["run"]["seconds"]) < 8.0, "{}", document["run"]);
-        assert!(phases(&document).contains(&"stat"));
-        assert_eq!(mock.inodes_in_use(), 0);
-    }
+    unless_disturbed(|| {
+        type Hook = Box<dyn FnMut(&support::mock::Request) -> Answer + Send>;
+        let hooks: [Hook; 4] = [
+            Box::new(|_| Answer::Delay(Duration::from_millis(10))),
+            Box::new(models::slow(&[Op::Unlink, Op::Rmdir], Duration::from_millis(40))),
+            Box::new(models::slow(&[Op::Fsync, Op::Fsyncdir], Duration::from_millis(200))),
+            Box::new(models::bandwidth(1 << 20)),
+        ];
+        for hook in hooks {
+            let mock = Mock::with(Settings::uncached());
+            mock.hook(hook);
+            let document = fswhy("--budget 4s --json -").arg(mock.path()).run().exits(0).json();
+            // Unbounded, the injected delays would take minutes.
+            assert!(number(&document["run"]["seconds"]) < 8.0, "{}", document["run"]);
+            assert!(phases(&document).contains(&"stat"));
+            assert_eq!(mock.inodes_in_use(), 0);
+        }
+    });
 }
 
 #[test]

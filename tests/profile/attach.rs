@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::mock::{Answer, Mock, Op, Settings};
+use crate::support::steady::unless_disturbed;
 use crate::support::{OrdinaryUser, Ran, Run, fswhy, needs, wait_until};
 use crate::{Profiled, number, python, workspace};
 
@@ -67,25 +68,27 @@ fn finished(profiler: Child) -> Ran {
 
 fn threads_and_children_are_watched_and_left_working(backend: &str) {
     needs!("python3");
-    let (_guard, directory) = workspace();
-    let script = "import threading\nparent = os.getpid()\n\
+    unless_disturbed(|| {
+        let (_guard, directory) = workspace();
+        let script = "import threading\nparent = os.getpid()\n\
         def poll(name):\n  \
           while not os.access(name, 0) and parent in (os.getpid(), os.getppid()): time.sleep(0.01)\n  \
           os.mkdir(name + '-seen')\n\
         if os.fork() == 0:\n  allow(); poll('child'); os._exit(0)\n\
         threading.Thread(target=poll, args=('thread',)).start()\n\
         print(flush=True); time.sleep(600)";
-    let running = Running::python(&directory, script);
-    let profiled = Profiled::from(running.profiler(backend, "--duration 1s").run());
-    assert_eq!(profiled.profile()["threads"], 3);
-    assert_eq!(profiled.profile()["pid"], running.0.id());
-    assert!(number(&profiled.profile()["wall_seconds"]) >= 1.0);
-    assert!(profiled.seconds_in("waiting") > 1.5);
-    for name in ["thread", "child"] {
-        assert!(number(&profiled.place("files", &directory.join(name))["errors"]) > 0.0);
-        fs::write(directory.join(name), "").unwrap();
-        wait_until("it works on", || directory.join(format!("{name}-seen")).exists());
-    }
+        let running = Running::python(&directory, script);
+        let profiled = Profiled::from(running.profiler(backend, "--duration 1s").run());
+        assert_eq!(profiled.profile()["threads"], 3);
+        assert_eq!(profiled.profile()["pid"], running.0.id());
+        assert!(number(&profiled.profile()["wall_seconds"]) >= 1.0);
+        assert!(profiled.seconds_in("waiting") > 1.5);
+        for name in ["thread", "child"] {
+            assert!(number(&profiled.place("files", &directory.join(name))["errors"]) > 0.0);
+            fs::write(directory.join(name), "").unwrap();
+            wait_until("it works on", || directory.join(format!("{name}-seen")).exists());
+        }
+    });
 }
 
 fn an_interrupt_ends_the_watch_with_a_result(backend: &str) {

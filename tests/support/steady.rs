@@ -20,9 +20,8 @@ pub fn unless_disturbed(case: impl Fn()) {
             resume_unwind(failure);
         }
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        let cause = failure.downcast_ref::<String>().and_then(|text| text.lines().next());
-        let (ticks, cause) = (format!("the host took {stolen} ticks"), cause.unwrap_or_default());
-        writeln!(std::io::stderr(), "REPEATED {test}, as {ticks}: {cause:.200}").unwrap();
+        // Past the harness's capture, which would hide it if the next attempt passes.
+        writeln!(std::io::stderr(), "REPEATED {test}: the host took {stolen} ticks").unwrap();
     }
     case();
 }

@@ -3,16 +3,19 @@ use std::time::Duration;
 
 use crate::support::mock::{Answer, Mock, Op, Settings, models};
 use crate::support::needs;
+use crate::support::steady::unless_disturbed;
 use crate::trees::summary;
 
 #[test]
 fn one_directory_on_a_server_gets_many_requests_at_once() {
     needs!(root);
-    let mock = Mock::new();
-    mock.add_files("", 3000, 1);
-    mock.latency(Duration::from_millis(40));
-    assert_eq!(summary(&[mock.path()], "")["entries"], 3001);
-    assert!(mock.most_in_flight() >= 100, "{}", mock.most_in_flight());
+    unless_disturbed(|| {
+        let mock = Mock::new();
+        mock.add_files("", 3000, 1);
+        mock.latency(Duration::from_millis(40));
+        assert_eq!(summary(&[mock.path()], "")["entries"], 3001);
+        assert!(mock.most_in_flight() >= 100, "{}", mock.most_in_flight());
+    });
 }
 
 #[test]
@@ -32,37 +35,43 @@ fn jobs_fixes_the_requests_in_flight() {
 #[test]
 fn a_seeking_disk_is_not_made_to_thrash() {
     needs!(root);
-    let seeking_time = |walk: &dyn Fn(&Mock)| {
-        let settings =
-            Settings { hashed_order: true, ..Settings::cached_for(Duration::from_secs(600)) };
-        let mock = Mock::with(settings);
-        (0..20).for_each(|index| mock.add_files(format!("d{index}"), 100, 1));
-        let total = Arc::new(Mutex::new(Duration::ZERO));
-        let (sum, mut queue, mut head) = (Arc::clone(&total), models::Queue::default(), 0);
-        mock.hook(move |request| {
-            let (Op::Lookup | Op::Readdir, Some(inode)) = (request.op, request.subject()) else {
-                return Answer::Proceed;
-            };
-            let distance = std::mem::replace(&mut head, inode).abs_diff(inode);
-            let service = Duration::from_micros(500 + 5 * distance);
-            *sum.lock().unwrap() += service;
-            queue.serve(service)
-        });
-        walk(&mock);
-        *total.lock().unwrap()
-    };
-    let ours = seeking_time(&|mock| drop(summary(&[mock.path()], "")));
-    let du = seeking_time(&|mock| drop(std::process::Command::new("du").arg(mock.path()).output()));
-    assert!(ours < du.mul_f64(1.5), "{ours:?} against {du:?}");
+    unless_disturbed(|| {
+        let seeking_time = |walk: &dyn Fn(&Mock)| {
+            let settings =
+                Settings { hashed_order: true, ..Settings::cached_for(Duration::from_secs(600)) };
+            let mock = Mock::with(settings);
+            (0..20).for_each(|index| mock.add_files(format!("d{index}"), 100, 1));
+            let total = Arc::new(Mutex::new(Duration::ZERO));
+            let (sum, mut queue, mut head) = (Arc::clone(&total), models::Queue::default(), 0);
+            mock.hook(move |request| {
+                let (Op::Lookup | Op::Readdir, Some(inode)) = (request.op, request.subject())
+                else {
+                    return Answer::Proceed;
+                };
+                let distance = std::mem::replace(&mut head, inode).abs_diff(inode);
+                let service = Duration::from_micros(500 + 5 * distance);
+                *sum.lock().unwrap() += service;
+                queue.serve(service)
+            });
+            walk(&mock);
+            *total.lock().unwrap()
+        };
+        let ours = seeking_time(&|mock| drop(summary(&[mock.path()], "")));
+        let du =
+            seeking_time(&|mock| drop(std::process::Command::new("du").arg(mock.path()).output()));
+        assert!(ours < du.mul_f64(1.5), "{ours:?} against {du:?}");
+    });
 }
 
 #[test]
 fn many_small_roots_share_what_was_learned() {
     needs!(root);
-    let mock = Mock::new();
-    let roots: Vec<_> = (0..8).map(|index| mock.path().join(index.to_string())).collect();
-    (0..8).for_each(|index| mock.add_files(index.to_string(), 45, 1));
-    mock.hook(models::slow(&[Op::Lookup], Duration::from_millis(40)));
-    summary(&roots.iter().map(|root| root.as_path()).collect::<Vec<_>>(), "");
-    assert!(mock.most_in_flight() >= 25, "{}", mock.most_in_flight());
+    unless_disturbed(|| {
+        let mock = Mock::new();
+        let roots: Vec<_> = (0..8).map(|index| mock.path().join(index.to_string())).collect();
+        (0..8).for_each(|index| mock.add_files(index.to_string(), 45, 1));
+        mock.hook(models::slow(&[Op::Lookup], Duration::from_millis(40)));
+        summary(&roots.iter().map(|root| root.as_path()).collect::<Vec<_>>(), "");
+        assert!(mock.most_in_flight() >= 25, "{}", mock.most_in_flight());
+    });
 }
