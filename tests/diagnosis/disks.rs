@@ -118,6 +118,28 @@ fn the_named_directory_is_bloated() {
 }
 
 #[test]
+fn the_named_directory_is_fragmented_on_a_slow_disk() {
+    needs!(root);
+    unless_disturbed(|| {
+        let server = image_server();
+        let plan = server.mounts().disk("ext4").mkfs_options("-b 4096");
+        let disk = plan.image_in(server.path()).mount();
+        let mail = disk.path().join("mail");
+        for index in 0..1900 {
+            fs::create_dir_all(mail.join(format!("{index:0250}"))).unwrap();
+        }
+        disk.remount();
+        server.hook(models::slow(&[Op::Read], millis(2)));
+        // The first listing may take a thirtieth of the budget.
+        let verdicts = run("check --budget 60s --repeat 1", &mail);
+        let finding = verdicts.finding("fragmented-directory");
+        assert_eq!(finding.severity, fswhy::results::Severity::Slow);
+        assert_eq!(finding.target.as_ref().unwrap().as_path(), mail);
+        assert!(!verdicts.clears("this directory's layout"));
+    });
+}
+
+#[test]
 fn a_nearly_full_filesystem() {
     needs!(root);
     unless_disturbed(|| {
