@@ -20,8 +20,9 @@ pub fn unless_disturbed(case: impl Fn()) {
             resume_unwind(failure);
         }
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        let notice = format!("REPEATED {test}: the host took {stolen} ticks\n");
         // Past the harness's capture, which would hide it if the next attempt passes.
-        writeln!(std::io::stderr(), "REPEATED {test}: the host took {stolen} ticks").unwrap();
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     case();
 }
