@@ -19,10 +19,11 @@ fn assert_every_cold_phase_is_proven(document: &Value, method: &str) {
         let evidence = &it["samples"][0]["cache"];
         assert_eq!(it["cache"], "cold", "{}: {evidence}", it["id"]);
         assert!(evidence["method"].as_str().unwrap().contains(method), "{evidence}");
-        assert!(
-            number(&it["storage"]["read_bytes"])
-                >= number(&it["samples"][0]["listing"]["directory_bytes"])
-        );
+        // Each repeat has other names, and so a directory of its own size.
+        for sample in it["samples"].as_array().unwrap() {
+            let size = number(&sample["listing"]["directory_bytes"]);
+            assert!(number(&sample["storage"]["read_bytes"]) >= size, "{}", sample["cache"]);
+        }
     }
 }
 
