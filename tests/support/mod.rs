@@ -102,11 +102,20 @@ pub fn has(program: &str) -> bool {
     which::which(program).is_ok()
 }
 
-/// Says that the test is skipped, past the harness's capture. In CI a skip is a failure.
+/// Says that the test is skipped. In CI a skip is a failure.
 pub fn skip(reason: &str) {
-    let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    assert!(std::env::var_os("CI").is_none(), "{test} may not skip in CI: {reason}");
-    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
+    assert!(std::env::var_os("CI").is_none(), "{} may not skip in CI: {reason}", test_name());
+    announce("SKIPPED", reason);
+}
+
+/// Writes past the harness's capture, which hides what a passing test prints.
+fn announce(event: &str, reason: &str) {
+    let line = format!("{event} {}: {reason}\n", test_name());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+fn test_name() -> String {
+    std::thread::current().name().unwrap_or("a test").to_owned()
 }
 
 /// `needs!(root)`, `needs!("strace", "rsync")` or `needs!(condition => "reason")`.

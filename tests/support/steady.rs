@@ -1,6 +1,5 @@
 //! For tests whose outcome rests on timings, which a shared machine can spoil.
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use procfs::{CurrentSI, KernelStats};
@@ -19,10 +18,7 @@ pub fn unless_disturbed(case: impl Fn()) {
         if stolen == 0 {
             resume_unwind(failure);
         }
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        let notice = format!("REPEATED {test}: the host took {stolen} ticks\n");
-        // Past the harness's capture, which would hide it if the next attempt passes.
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+        super::announce("REPEATED", &format!("the host took {stolen} ticks"));
     }
     case();
 }
