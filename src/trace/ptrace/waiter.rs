@@ -3,6 +3,7 @@
 
 use std::io;
 
+use crate::host::machine;
 use crate::sys::clock::now_ns;
 use crate::sys::trace::wait::{self, Change};
 
@@ -18,8 +19,7 @@ pub struct Waiter {
 
 impl Waiter {
     pub fn new() -> Self {
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { has_spare_processor: processors > 1, stops_without_polling: 0 }
+        Self { has_spare_processor: machine::cpus() > 1, stops_without_polling: 0 }
     }
 
     pub fn next_change(&mut self) -> io::Result<Option<(i32, Change)>> {

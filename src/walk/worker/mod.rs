@@ -24,6 +24,7 @@ use super::queue::{Queue, Task};
 use super::read_ahead::USUAL_READERS;
 use super::stopwatch::Stopwatch;
 use super::{Entry, Error, Flow, Kind, Listed, Visitor, Walk};
+use crate::host::machine;
 
 /// Beyond this many, threads that never wait mostly contend for the kernel's locks.
 const MOST_PROCESSORS: usize = 16;
@@ -65,7 +66,7 @@ pub(super) fn run<V: Visitor>(
         return vec![visitor];
     };
     let budget = Budget::measure();
-    let processors = thread::available_parallelism().map_or(1, usize::from).min(MOST_PROCESSORS);
+    let processors = machine::cpus().min(MOST_PROCESSORS);
     let governor = Governor::new(walk.jobs, processors, budget.most_threads, Instant::now());
     let crew = Crew {
         walk,
