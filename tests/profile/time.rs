@@ -23,7 +23,9 @@ fn slow_stats_are_the_filesystems_and_a_sleep_is_not(backend: &str) {
         Op::Lookup => Answer::Delay(Duration::from_millis(10)),
         _ => Answer::Proceed,
     });
-    let script = "for index in range(100): os.stat(f'f{index}')\ntime.sleep(2)";
+    // `time.sleep` fixes its deadline before the call, which can then last less than was asked.
+    let script = "import ctypes\nfor index in range(100): os.stat(f'f{index}')\n\
+        ctypes.CDLL(None).sleep(2)";
     let profiled = profile(backend, mock.path(), &python(script));
     let stats = &profiled.place("mounts", mock.path())["by_kind"]["stat"];
     assert_eq!(stats["calls"], 100);
