@@ -55,13 +55,13 @@ def lost(what: str) -> RigError:
     return RigError("\n".join([f"the guest {what}; its console ends:", *console[-30:]]))
 
 
-def qemu(link: int, disks: list[int]) -> list[str]:
+def qemu(image: Path, link: int, disks: list[int]) -> list[str]:
     host = "local,path=/,security_model=none,readonly=on,multidevs=remap"
     return [
         *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64"),
         *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-accel", "tcg,thread=multi", "-cpu", "qemu64,+rdrand", "-smp", "2", "-m", "2G"),
-        *("-kernel", str(KERNEL / "vmlinuz"), "-initrd", "initrd", "-serial", "file:console"),
+        *("-kernel", str(image), "-initrd", "initrd", "-serial", "file:console"),
         # Without the TSC, every clock read is a system call to an emulated device.
         *("-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable"),
         *("-chardev", f"socket,id=agent,fd={link}"),
@@ -103,16 +103,16 @@ def claimed_home() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def booted() -> Iterator[socket.socket]:
-    """The link to a new guest's agent."""
-    subprocess.run([RIG / "prepare", KERNEL, HOME / "initrd"], check=True)
+def booted(image: Path | None) -> Iterator[socket.socket]:
+    """The link to the agent of a new guest, which runs `image` or else Debian's kernel."""
+    subprocess.run([RIG / "prepare", HOME / "initrd", *([] if image else [KERNEL])], check=True)
     link, far_end = socket.socketpair()
     with far_end, tempfile.TemporaryFile(dir=HOME) as one, tempfile.TemporaryFile(dir=HOME) as two:
         disks = [one.fileno(), two.fileno()]
         for disk in disks:
             os.ftruncate(disk, DISK_BYTES)
         machine = subprocess.Popen(
-            qemu(far_end.fileno(), disks),
+            qemu(image or KERNEL / "vmlinuz", far_end.fileno(), disks),
             cwd=HOME,
             stdin=subprocess.DEVNULL,
             pass_fds=[far_end.fileno(), *disks],
@@ -159,7 +159,7 @@ def start(options: argparse.Namespace) -> int:
         listener.bind(address())
         os.chmod(HOME / "socket", 0o600)
         listener.listen()
-        with booted() as link:
+        with booted(options.kernel and options.kernel.resolve(strict=True)) as link:
             print("ready", flush=True)
             while link not in select.select([listener, link], [], [])[0]:
                 with listener.accept()[0] as client:
@@ -239,6 +239,9 @@ def parse() -> argparse.Namespace:
     verb = verbs.add_parser("start", help="boot, print `ready`, and serve until ended")
     verb.set_defaults(action=start)
     verb.add_argument("--until-eof", action="store_true", help="end when standard input does")
+    verb.add_argument(
+        "--kernel", type=Path, help="an image from kernel/build, in place of Debian's"
+    )
     verb = verbs.add_parser("run", help="run a command, and pass on its output and status")
     verb.set_defaults(action=run)
     verb.add_argument("--user", action="store_true", help="as nobody, not root")

@@ -9,9 +9,11 @@ use clap::{Args as _, FromArgMatches, Subcommand};
 
 use super::measuring::{RunFlags, conclude, with_progress};
 use super::output::{OutputFlags, Screen};
+use super::report::refuse_to_lose;
 use super::{Policy, tools};
 use crate::jobs::bench::{BenchPlan, bench};
 use crate::measure::{Trial, Workload, cluster};
+use crate::results::names;
 use crate::results::units::parse_positive_duration;
 use crate::workloads::{Any, Experiment};
 
@@ -19,8 +21,8 @@ use crate::workloads::{Any, Experiment};
 #[command(about = None, long_about = None)]
 struct Shared {
     /// A writable directory on the filesystem to measure
-    #[arg(value_name = "DIR")]
-    directory: PathBuf,
+    #[arg(value_name = "DIR", required = true)]
+    directory: Option<PathBuf>,
     /// Numbers of workers to try; under MPI, on each rank [default: 1; for dirops, up to the CPUs]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1024))]
     workers: Vec<u32>,
@@ -54,11 +56,22 @@ pub fn with_experiments(bench: clap::Command) -> clap::Command {
     };
     experiments
         .mut_subcommands(with_shared)
+        .mut_subcommand(names::load::NAME, adapt_to_load)
         .subcommand(tools::Args::augment_args(clap::Command::new("tools")))
         .about("Run one experiment in depth")
         .subcommand_required(true)
         .arg_required_else_help(true)
         .disable_help_subcommand(true)
+}
+
+fn adapt_to_load(load: clap::Command) -> clap::Command {
+    let refused = |_: &str| Err::<u32, _>("a steady load has no use for it");
+    load.mut_arg("directory", |it| it.required(false).required_unless_present("file"))
+        .mut_arg("duration", |it| it.help("Keep up each load for this long [default: 5s]"))
+        .mut_arg("stonewall", |it| {
+            it.hide(true).value_parser(move |text: &str| refused(text).map(|_| Duration::ZERO))
+        })
+        .mut_arg("neighbour", |it| it.hide(true).value_parser(refused))
 }
 
 pub fn policy(matches: &clap::ArgMatches) -> Policy {
@@ -71,9 +84,18 @@ pub fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Some(("tools", flags)) => return tools::run(tools::Args::from_arg_matches(flags)?),
         other => Shared::from_arg_matches(other.map_or(matches, |(_, flags)| flags))?,
     };
-    let trials = trials(&Experiment::from_arg_matches(matches)?, &shared)?;
+    let experiment = Experiment::from_arg_matches(matches)?;
+    let trials = trials(&experiment, &shared)?;
+    let directory = match experiment.sweep().file() {
+        // The figures are of the filesystem that holds the file, whatever DIR is.
+        Some(file) => {
+            refuse_to_lose(&[file.into()], &shared.output)?;
+            file.parent().unwrap_or(file).into()
+        }
+        None => shared.directory.unwrap_or_default(),
+    };
     let outputs = shared.output.prepare()?;
-    let Shared { directory, repeat, neighbour, .. } = shared;
+    let Shared { repeat, neighbour, .. } = shared;
     let plan = BenchPlan { directory, trials, repeat, neighbour };
     let mut document =
         with_progress(&outputs, shared.run.settings(), |settings| bench(plan, settings))?;
@@ -93,7 +115,7 @@ fn trials(experiment: &Experiment, shared: &Shared) -> Result<Vec<Trial<Any>>> {
         trials.extend(counts.iter().map(|&workers| Trial {
             workers,
             processes: shared.processes || (workers > 1 && workload.has_helpers()),
-            duration: shared.duration,
+            duration: shared.duration.or(sweep.usual_duration()),
             stonewall: shared.stonewall,
             ..Trial::of(workload.clone())
         }));

@@ -12,7 +12,7 @@ use super::output::{OutputFlags, Screen, print};
 use super::status::FailOn;
 use crate::compare::compare_paired;
 use crate::host::mounts;
-use crate::jobs::check::{check_all, limits, read_only};
+use crate::jobs::check::{Program, check_all, limits, read_only};
 use crate::jobs::lab::try_options;
 use crate::jobs::session::Settings;
 use crate::results::units::{self, parse_positive_duration};
@@ -25,6 +25,7 @@ use crate::workloads::existing;
   fswhy /mnt/projects
   fswhy /mnt/projects --budget 2m --html report.html
   fswhy check --read-only /mnt/data    from the files there, writing nothing
+  fswhy check --for etcd /var/lib      whether the disk is fit for etcd
   fswhy check /mnt/old /mnt/new        the two interleaved, and compared")]
 pub struct Args {
     /// A directory on the filesystem to examine
@@ -39,6 +40,10 @@ pub struct Args {
     /// Rounds, as far as the budget allows [default: 3; with two directories, 6]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
     repeat: Option<u64>,
+    /// Run only this program's own pattern, and answer in its terms
+    #[arg(long = "for", value_name = "PROGRAM", ignore_case = true,
+          conflicts_with_all = ["read_only", "try_mount_options"])]
+    program: Option<Program>,
     /// Measure on the files already there, and write nothing; the default where we may not write
     #[arg(long)]
     read_only: bool,
@@ -71,9 +76,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 "--dry-run measures nothing, so it has no result to save; leave out the output flags"
             );
         }
-        return show_limits(&directories, args.budget, repeat, args.read_only);
+        return show_limits(&directories, args.budget, repeat, args.program, args.read_only);
     }
-    let job = |settings| check_all(directories, args.budget, repeat, settings);
+    let job = |settings| check_all(directories, args.budget, repeat, args.program, settings);
     let settings = Settings { is_read_only: args.read_only, ..args.run.settings() };
     let mut document = with_progress(&outputs, settings, job)?;
     compare_targets(&mut document, args.gate.fail_over);
@@ -99,7 +104,8 @@ fn compare_targets(document: &mut Document, fail_over: f64) {
     let of = |target: &Target| {
         document.measurements.iter().filter(|it| it.target == *target).cloned().collect::<Vec<_>>()
     };
-    let (comparison, warnings) = compare_paired(&of(first), &of(second), fail_over);
+    let names = [first, second].map(|it| it.label.clone().map_or(it.path.clone(), Into::into));
+    let (comparison, warnings) = compare_paired(names, [&of(first), &of(second)], fail_over);
     document.comparison = Some(comparison);
     document.warnings.extend(warnings);
 }
@@ -108,11 +114,14 @@ fn show_limits(
     directories: &[PathBuf],
     budget: Duration,
     repeat: u64,
+    program: Option<Program>,
     is_read_only: bool,
 ) -> Result<ExitCode> {
     let targets = directories.iter().map(|it| mounts::describe(it)).collect::<Result<Vec<_>>>()?;
-    let is_read_only = is_read_only || targets.iter().any(|it| read_only::refusal(it).is_some());
-    let (limits, bytes) = (limits(budget, repeat), |count: u64| units::bytes(count as f64));
+    let is_read_only = is_read_only
+        || program.is_none() && targets.iter().any(|it| read_only::refusal(it).is_some());
+    let (limits, bytes) =
+        (limits(budget, repeat, program), |count: u64| units::bytes(count as f64));
     let (place, caps) = if is_read_only {
         targets.iter().try_for_each(read_only::require_files)?;
         let caps =

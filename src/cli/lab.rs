@@ -14,14 +14,14 @@ use super::status::{self, say};
 use crate::host::lab_link::{self, LabLink};
 use crate::jobs::lab::{self, Filesystem, Ground, Plan, Work};
 use crate::lab::over::Behaviour;
-use crate::lab::{Delays, memory};
+use crate::lab::{Delays, Stalls, memory};
 use crate::results::{Status, refuse, unique, units};
 use crate::sys::{child, signals};
 
 /// A caller can't be killed while it waits for a reply, so no reply may take very long.
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
 const LEAST_BANDWIDTH: u64 = 4096;
-/// Variants share a check-up's usual budget among its usual repeats.
+/// Those compared share a check-up's usual budget among its usual repeats.
 const USUAL_BUDGET: Duration = Duration::from_secs(30);
 const USUAL_ROUNDS: u64 = 3;
 
@@ -37,6 +37,8 @@ Examples:
   fswhy lab --fs ext4,ext4-linear --disk-latency 5ms -- fswhy bench readdir {}
   fswhy lab --over ~/src --latency 1ms -- du -s {}    as if it were on NFS
   fswhy lab --over data --flush-latency 20ms --bandwidth 10M -- ./import {}
+  fswhy lab --fs ext4 --seek-time 8ms -- fswhy bench readdir {}
+  fswhy lab --over data --stall 2s --stall-every 10s -- fswhy watch {}
   fswhy lab --like /mnt/nfs --variant actimeo=60 --variant nocto -- du -s {}
   fswhy lab --variant ext4:data=journal               the check-up, with and without
   fswhy lab --fs xfs -- sh -c 'cp -r src {} && fswhy lab --remount && du -s {}'";
@@ -58,7 +60,7 @@ pub struct Args {
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
 
-    /// Make each in turn: ext4, ext4-linear, xfs, btrfs, ext2, tmpfs, or any with a mkfs
+    /// Make each: ext4, ext4-linear, xfs, btrfs, ext2, tmpfs, or any with a mkfs
     #[arg(long, value_name = "TYPES", value_delimiter = ',', value_parser = parse_type, group = "fresh", help_heading = FRESH)]
     fs: Vec<String>,
     /// The size of each [default: 4GiB, or half of the room there is]
@@ -73,6 +75,9 @@ pub struct Args {
     /// Delay each read and write of the disk underneath; requests overlap
     #[arg(long, value_name = "TIME", value_parser = parse_delay, group = "fresh", help_heading = FRESH)]
     disk_latency: Option<Duration>,
+    /// Make the disk a spinning one, with one head that takes this long on average
+    #[arg(long, value_name = "TIME", value_parser = parse_with_unit, group = "fresh", help_heading = FRESH)]
+    seek_time: Option<Duration>,
     /// Where the images take their space [default: $TMPDIR, or /var/tmp]
     #[arg(long, value_name = "DIR", group = "fresh", help_heading = FRESH)]
     images: Option<PathBuf>,
@@ -100,13 +105,13 @@ pub struct Args {
     xattrs: bool,
 
     /// Mount DIR's NFS, SMB or 9p export again, privately. Writes are real: they change DIR
-    #[arg(long, value_name = "DIR", requires = "variant", conflicts_with_all = ["fresh", "view", "flush_latency", "bandwidth"], help_heading = VARIANTS)]
+    #[arg(long, value_name = "DIR", requires = "variant", conflicts_with_all = ["fresh", "view", "flush_latency", "bandwidth", "jitter", "stall", "stall_every"], help_heading = VARIANTS)]
     like: Option<PathBuf>,
     /// Compare a mount with these options to one without; TYPE:OPTIONS for a fresh filesystem
     #[arg(long, value_name = "OPTIONS", conflicts_with = "view", help_heading = VARIANTS)]
     variant: Vec<String>,
     /// Compare by one experiment of `fswhy bench`, such as 'paths --calls 100'
-    #[arg(long, value_name = "WORDS", requires = "variant", conflicts_with_all = ["command", "budget"], help_heading = VARIANTS)]
+    #[arg(long, value_name = "WORDS", conflicts_with_all = ["command", "budget"], help_heading = VARIANTS)]
     bench: Option<String>,
 
     /// Delay each flush by this much more
@@ -115,11 +120,20 @@ pub struct Args {
     /// Bytes a second for reads and writes together, such as 10M
     #[arg(long, value_name = "RATE", value_parser = parse_bandwidth, help_heading = BOTH)]
     bandwidth: Option<u64>,
+    /// Delay each request by a random time up to this much more
+    #[arg(long, value_name = "TIME", value_parser = parse_with_unit, help_heading = BOTH)]
+    jitter: Option<Duration>,
+    /// Now and then, answer nothing for this long
+    #[arg(long, value_name = "TIME", value_parser = parse_delay, requires = "stall_every", help_heading = BOTH)]
+    stall: Option<Duration>,
+    /// From the start of the lab to the first stall, and from the start of each to the next
+    #[arg(long, value_name = "TIME", value_parser = units::parse_positive_duration, requires = "stall", help_heading = BOTH)]
+    stall_every: Option<Duration>,
 
     /// The time for each filesystem
     #[arg(long, value_name = "TIME", value_parser = units::parse_positive_duration, conflicts_with = "command", help_heading = CHECK)]
     budget: Option<Duration>,
-    /// How many times to run each experiment; with --variant, the command too
+    /// How many times to run each experiment; in a comparison, the command too
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000), help_heading = CHECK)]
     repeat: Option<u64>,
     /// Only read the files that are there, and write nothing
@@ -156,7 +170,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         outputs.deliver(&mut document, Screen::Stdout)?;
         return Ok(status::of_document(&document));
     }
-    if plan.has_variants() {
+    if plan.takes_turns() {
         outputs.deliver(&mut document, Screen::Stderr)?;
         let own_failure = if document.status == Status::Complete { 0 } else { child::OWN_FAILURE };
         return Ok(ExitCode::from(match (signals::received(), command_status) {
@@ -187,11 +201,7 @@ fn remount() -> Result<()> {
 
 impl Args {
     fn plan(&self) -> Result<Plan> {
-        let delays = Delays {
-            latency: self.latency.or(self.disk_latency).unwrap_or_default(),
-            flush_latency: self.flush_latency.unwrap_or_default(),
-            bandwidth: self.bandwidth,
-        };
+        let delays = self.delays()?;
         let behaviour = Behaviour {
             attribute_timeout: self.attr_timeout,
             cache_listings: !self.no_listing_cache,
@@ -211,17 +221,41 @@ impl Args {
         Ok(Plan { ground, delays, work, rounds, warn: |message| say(message) })
     }
 
-    /// Also gives the rounds in which variants take turns.
+    fn delays(&self) -> Result<Delays> {
+        let stalls =
+            self.stall.zip(self.stall_every).map(|(length, period)| Stalls { length, period });
+        if stalls.is_some_and(|it| it.period <= it.length) {
+            refuse!("such stalls would never end; make --stall-every longer than --stall");
+        }
+        Ok(Delays {
+            latency: self.latency.or(self.disk_latency).unwrap_or_default(),
+            flush_latency: self.flush_latency.unwrap_or_default(),
+            bandwidth: self.bandwidth,
+            jitter: self.jitter.unwrap_or_default(),
+            stalls: stalls.filter(|it| !it.length.is_zero()),
+            seek_time: self.seek_time.filter(|time| !time.is_zero()),
+        })
+    }
+
+    /// Also gives the rounds in which filesystems or variants take turns.
     fn work(&self) -> Result<(Work, u64)> {
+        let is_comparison = !self.variant.is_empty() || self.fs.len() > 1;
+        if !is_comparison && self.bench.is_some() {
+            refuse!(
+                "--bench compares filesystems or variants; for one, write -- fswhy bench NAME {{}}"
+            );
+        }
         let measure =
             |words, budget, repeat| Work::Measure { words, flags: self.flags(budget, repeat) };
         if !self.command.is_empty() {
-            if self.repeat.is_some() && self.variant.is_empty() {
-                refuse!("--repeat runs a command again only with --variant; put the flag after --");
+            if self.repeat.is_some() && !is_comparison {
+                refuse!(
+                    "--repeat runs a command again only to compare filesystems or variants; put the flag after --"
+                );
             }
             return Ok((Work::Command(self.command.clone()), self.repeat.unwrap_or(1)));
         }
-        if self.variant.is_empty() {
+        if !is_comparison {
             return Ok((measure(vec!["check".into()], self.budget, self.repeat), 1));
         }
         if let Some(bench) = &self.bench {
@@ -253,7 +287,7 @@ impl Args {
                 "say what to try the options on: --like DIR for your own mount, or a fresh \
                  filesystem, as in --variant ext4:noatime"
             ),
-            [] if self.disk_latency.is_some() => &["ext4".to_owned()],
+            [] if self.disk_latency.or(self.seek_time).is_some() => &["ext4".to_owned()],
             [] => refuse!("say what to run on: --fs ext4 for a fresh filesystem, or --over DIR"),
             [only] if only == memory::TYPE && (is_slow || !self.mkfs_options.is_empty()) => {
                 refuse!("tmpfs has no disk to slow down or format; try --fs ext4, or --over DIR")
@@ -333,6 +367,14 @@ fn parse_delay(text: &str) -> Result<Duration, String> {
         Err("the longest delay is 60s; a millisecond is written 1ms".into())
     } else {
         Ok(delay)
+    }
+}
+
+/// Whoever writes `8` for a seek means milliseconds, and would get seconds.
+fn parse_with_unit(text: &str) -> Result<Duration, String> {
+    match text.trim().parse::<f64>() {
+        Ok(bare) if bare > 0.0 => Err(format!("give a unit, as in {bare}ms")),
+        _ => parse_delay(text),
     }
 }
 

@@ -21,13 +21,14 @@ mod status;
 mod supervisor;
 mod tools;
 mod top;
+mod watch;
 mod words;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{FromArgMatches, Subcommand};
+use clap::{Args as _, FromArgMatches, Subcommand};
 
 use crate::sys::{group_signals, helper, signals};
 
@@ -42,6 +43,7 @@ A command name wins over a directory of that name; ./scan is the directory.";
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Watch(watch::Args),
     Bench,
     Inspect(inspect::Args),
     Profile(profile::Args),
@@ -53,6 +55,9 @@ enum Command {
     Compare(compare::Args),
     Explain(explain::Args),
     Clean(clean::Args),
+    /// The flags and table of the original Bonnie
+    #[command(name = "bonnie")]
+    OriginalBonnie(compat::original_bonnie::Args),
     /// The flags, work and output of bonnie++
     #[command(name = "bonnie++")]
     Bonnie,
@@ -91,6 +96,7 @@ impl Command {
         use Policy::{Measures, Plain, Wraps};
         match self {
             Self::Check(args) => job(Measures { can_be_a_rank: false }, check::run, args),
+            Self::Watch(args) => job(watch::POLICY, watch::run, args),
             Self::Bench => job(bench::policy(&flags), |flags| bench::run(&flags), flags),
             Self::Inspect(args) => job(Plain, inspect::run, args),
             Self::Profile(args) => job(profile::policy(&args), profile::run, args),
@@ -102,6 +108,9 @@ impl Command {
             Self::Compare(args) => job(Plain, compare::run, args),
             Self::Explain(args) => job(Plain, explain::run, args),
             Self::Clean(args) => job(Plain, clean::run, args),
+            Self::OriginalBonnie(args) => {
+                job(Measures { can_be_a_rank: false }, compat::original_bonnie::run, args)
+            }
             Self::Bonnie => job(Measures { can_be_a_rank: false }, compat::bonnie, unparsed),
             Self::Mdtest => job(Measures { can_be_a_rank: true }, compat::mdtest, unparsed),
             Self::Completions(args) => job(Plain, manual::completions, args),
@@ -111,9 +120,12 @@ impl Command {
     }
 }
 
+fn bare_command() -> clap::Command {
+    clap::Command::new("fswhy").version(env!("CARGO_PKG_VERSION")).max_term_width(100)
+}
+
 fn command() -> clap::Command {
-    let root = clap::Command::new("fswhy").version(env!("CARGO_PKG_VERSION")).max_term_width(100);
-    Command::augment_subcommands(root)
+    Command::augment_subcommands(bare_command())
         .mut_subcommand("bench", bench::with_experiments)
         .mut_subcommands(compat::with_their_flags)
         .about("Why is this filesystem slow? Measure it, explain it, prove the fix.")
@@ -123,6 +135,16 @@ fn command() -> clap::Command {
         .arg_required_else_help(true)
 }
 
+/// `scan` and `boost` race plain programs, and describing every command would double their start.
+fn command_starting_with(word: &OsString) -> Option<clap::Command> {
+    let only = match word.to_str()? {
+        "scan" => scan::Args::augment_args(clap::Command::new("scan")),
+        "boost" => boost::Args::augment_args(clap::Command::new("boost")),
+        _ => return None,
+    };
+    Some(bare_command().subcommand(only))
+}
+
 /// Runs the `fswhy` command.
 pub fn main() -> ExitCode {
     signals::keep_child_statuses();
@@ -130,6 +152,7 @@ pub fn main() -> ExitCode {
         None => run(std::env::args_os().collect(), false),
         Some((role, parent)) if role == supervisor::ROLE => {
             drop(parent);
+            supervisor::stop_when_it_does();
             let status = run(helper::command_line(), true);
             supervisor::release_streams();
             status
@@ -165,7 +188,7 @@ fn run(words: Vec<OsString>, is_supervised: bool) -> ExitCode {
 }
 
 fn parse(words: Vec<OsString>) -> Result<Parsed, clap::Error> {
-    let root = command();
+    let root = words::named_command(&words).and_then(command_starting_with).unwrap_or_else(command);
     let mut words = words::with_command_first(words, &root)?;
     let has_own_grammar = words.get(1).is_some_and(|word| word == "bonnie++" || word == "mdtest");
     let unparsed = if has_own_grammar { words.split_off(2) } else { Vec::new() };

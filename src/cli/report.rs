@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::output::{OutputFlags, Screen};
-use crate::jobs::load::load;
-use crate::results::{ByteString, Document, refuse};
+use crate::jobs::load::load_all;
+use crate::results::{ByteString, Document, refuse, unique};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,7 +23,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// fswhy JSON, bonnie++ CSV, mdtest output, fio JSON or strace output; - is standard input
+    /// fswhy JSON; the output of fio, IOR, IO500, mdtest, bonnie++, Bonnie or strace; or two
+    /// copies of /proc/self/mountstats. - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -33,18 +34,19 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     refuse_to_lose(&args.files, &args.output)?;
     let outputs = args.output.prepare()?;
-    let mut documents: Vec<Document> = Vec::new();
-    for path in &args.files {
-        let mut loaded = load(path)?;
-        // Side by side, results need names. A file's name may give away what --redact hides.
-        if args.files.len() > 1 && !args.output.redact {
-            let name = ByteString::from(path.file_name().unwrap_or_default()).to_string();
-            for document in &mut loaded {
-                document.run.label.get_or_insert_with(|| name.clone());
+    let mut loaded: Vec<_> = args.files.iter().zip(load_all(&args.files)?).collect();
+    loaded.retain(|(_, documents)| !documents.is_empty());
+    // Side by side, results need names. A file's name may give away what --redact hides.
+    if loaded.len() > 1 && !args.output.redact {
+        let names_differ = unique(loaded.iter().map(|it| it.0.file_name())).len() == loaded.len();
+        for (path, documents) in &mut loaded {
+            let name = path.file_name().filter(|_| names_differ).unwrap_or(path.as_os_str());
+            for document in documents {
+                document.run.label.get_or_insert_with(|| ByteString::from(name).to_string());
             }
         }
-        documents.extend(loaded);
     }
+    let mut documents: Vec<Document> = loaded.into_iter().flat_map(|it| it.1).collect();
     match (args.output.label, documents.as_mut_slice()) {
         (None, _) => {}
         (label, [only]) => only.run.label = label,

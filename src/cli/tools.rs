@@ -14,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   fswhy bench tools /mnt/mail
   fswhy bench tools /mnt/mail --files 543k --only rsync,tar --repeat 1
+  fswhy bench tools /mnt/mail --only ls,rm --calls
   fswhy lab --fs ext4 -- fswhy bench tools {}        every run cold";
 
 /// Everyday programs on a mail tree: the time of each, its top calls, and its time under boost
@@ -34,6 +35,9 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 3)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
     repeat: u32,
+    /// Also print each program's table of calls: share, total, time per call and count
+    #[arg(long)]
+    calls: bool,
     #[command(flatten)]
     run: RunFlags,
     #[command(flatten)]
@@ -42,8 +46,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let outputs = args.output.prepare()?;
-    let Args { directory, files, only, repeat: repeats, .. } = args;
-    let job = |settings| tools::run(Plan { directory, files, repeats, only }, settings);
+    let Args { directory, files, only, repeat: repeats, calls, .. } = args;
+    let job = |settings| tools::run(Plan { directory, files, repeats, only, calls }, settings);
     let mut document = with_progress(&outputs, args.run.settings(), job)?;
     conclude(&outputs, &mut document, Screen::Stdout)
 }

@@ -12,9 +12,8 @@ pub fn with_command_first(mut words: Vec<OsString>, root: &Command) -> Result<Ve
     let [program, arguments @ ..] = &mut words[..] else { return Ok(words) };
     let asks_for_help =
         |word: &OsString| ["help", "-h", "--help", "-V", "--version"].iter().any(|it| word == it);
-    let implied = match Path::new(program).file_name().and_then(|name| name.to_str()) {
-        Some("bonnie++" | "bonnie" | "Bonnie") => "bonnie++",
-        Some("mdtest") => "mdtest",
+    let implied = match implied_by_link(program) {
+        Some(name) => name,
         _ if arguments.first().is_none_or(asks_for_help) || move_name_first(arguments, root)? => {
             return Ok(words);
         }
@@ -22,6 +21,21 @@ pub fn with_command_first(mut words: Vec<OsString>, root: &Command) -> Result<Ve
     };
     words.insert(1, implied.into());
     Ok(words)
+}
+
+/// The first argument, unless the program's own name is the command.
+pub fn named_command(words: &[OsString]) -> Option<&OsString> {
+    words.get(1).filter(|_| implied_by_link(&words[0]).is_none())
+}
+
+fn implied_by_link(program: &OsString) -> Option<&'static str> {
+    match Path::new(program).file_name()?.to_str()? {
+        // Debian installs bonnie++ under the lower-case name too.
+        "bonnie++" | "bonnie" => Some("bonnie++"),
+        "Bonnie" => Some("bonnie"),
+        "mdtest" => Some("mdtest"),
+        _ => None,
+    }
 }
 
 /// Whether `words` name a subcommand of `parent`, with only flags and their values before it.

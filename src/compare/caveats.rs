@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Match, Side};
+use super::Side;
+use super::matching::Match;
 use crate::results::{
-    Change, Comparison, Document, Host, Measurement, Status, Target, Warning, param_text, unique,
-    units,
+    Change, Comparison, Document, Host, Measurement, Profile, Status, Target, Warning, param_text,
+    unique, units,
 };
 
 type Fact<T> = (&'static str, fn(&T) -> Option<String>);
@@ -29,15 +30,22 @@ const RUN_FACTS: [Fact<Document>; 2] = [
     ("version", |document| Some(document.run.version.clone())),
 ];
 
+const PROFILE_FACTS: [Fact<Profile>; 2] = [
+    ("only counts are judged, with tracer", |profile| Some(profile.backend.clone())),
+    ("exit status", |profile| profile.exit_code.map(|code| code.to_string())),
+];
+
 pub fn about_sides(old: &Side, new: &Side) -> Vec<Warning> {
     let sides = [old, new];
     let hosts = unlike(sides, &HOST_FACTS, |run| &run.hosts);
     let targets = unlike(sides, &TARGET_FACTS, |run| &run.targets);
     let programs = unlike(sides, &RUN_FACTS, std::slice::from_ref);
+    let tracers = unlike(sides, &PROFILE_FACTS, |run| &run.profiles);
     let mut warnings: Vec<_> = sides.into_iter().flat_map(about_one_side).collect();
     warnings.extend(listing("machines-differ", "The machines differ", hosts, 6));
     warnings.extend(listing("filesystems-differ", "The filesystems differ", targets, 2));
     warnings.extend(listing("programs-differ", "Different programs measured", programs, 2));
+    warnings.extend(listing("profiles-differ", "The profiles differ", tracers, 2));
     warnings
 }
 
@@ -72,8 +80,13 @@ fn unlike<T>(sides: [&Side; 2], facts: &[Fact<T>], items: fn(&Document) -> &[T])
     differing.collect()
 }
 
-pub fn about_measurements(matches: &[Match], comparison: &Comparison) -> Vec<Warning> {
-    let both = || matches.iter().filter_map(|m| Some((*m.old.first()?, *m.new.first()?)));
+pub fn about_measurements(
+    matches: &[Match],
+    comparison: &Comparison,
+    sides: &[Side],
+) -> Vec<Warning> {
+    let both =
+        || matches.iter().filter_map(|m| Some((*m.old_runs().first()?, *m.new_runs().first()?)));
     let reached = both().filter_map(|(old, new)| unlike_params(old, new));
     let caches = both().filter(|(old, new)| old.cache != new.cache).map(|(old, new)| {
         format!("{} ({} against {})", old.title(), old.cache.word(), new.cache.word())
@@ -84,6 +97,8 @@ pub fn about_measurements(matches: &[Match], comparison: &Comparison) -> Vec<War
     let unrepeated = comparison.differences.iter().filter(|difference| {
         difference.verdict == Change::Inconclusive && difference.ratio_low.is_none()
     });
+    let one_sample =
+        format!("A side has one sample, so these are inconclusive; {}", more_samples(sides));
     let found: [(&str, &str, Vec<String>); 5] = [
         ("params-differ", "The planned parameters differ, so these are not compared", {
             unlike_plans(matches)
@@ -93,20 +108,29 @@ pub fn about_measurements(matches: &[Match], comparison: &Comparison) -> Vec<War
         ("flush-differs", "Only one side includes the flush", {
             flushes.map(|(old, _)| old.title()).collect()
         }),
-        (
-            "one-sample",
-            "A side has one sample, so these are inconclusive; use --repeat 3 or more",
-            { unrepeated.map(|d| format!("{} {}", d.workload, d.phase)).collect() },
-        ),
+        ("one-sample", &one_sample, {
+            unrepeated.map(|d| format!("{} {}", d.workload, d.phase)).collect()
+        }),
     ];
     found.into_iter().filter_map(|(id, lead, items)| listing(id, lead, items, 3)).collect()
 }
 
+/// How to get enough samples, in the terms of whatever measured.
+pub fn more_samples(sides: &[Side]) -> &'static str {
+    let mut runs = sides.iter().flat_map(|side| &side.runs).map(|it| &it.run);
+    match runs.find(|run| run.imported).map(|run| run.command.as_str()) {
+        None => "use --repeat 3 or more",
+        Some("mdtest" | "ior" | "IOR") => "run that tool with -i 3 or more",
+        Some("bonnie++") => "run bonnie++ with -x 3 or more",
+        Some(_) => "put three or more runs in each file",
+    }
+}
+
 /// Phases that both sides ran, but never with the same plan.
 fn unlike_plans(matches: &[Match]) -> Vec<String> {
-    let added = matches.iter().filter(|found| found.old.is_empty()).map(Match::any);
+    let added = matches.iter().filter(|found| found.old_runs().is_empty()).map(Match::any);
     let added: HashMap<_, _> = added.rev().map(|new| (new.title(), new)).collect();
-    let missing = matches.iter().filter(|found| found.new.is_empty()).map(Match::any);
+    let missing = matches.iter().filter(|found| found.new_runs().is_empty()).map(Match::any);
     missing.filter_map(|old| unlike_params(old, added.get(&old.title())?)).collect()
 }
 
@@ -121,7 +145,7 @@ fn unlike_params(old: &Measurement, new: &Measurement) -> Option<String> {
 }
 
 /// A warning that names the first few items; `None` if there are none.
-fn listing(id: &str, lead: &str, items: Vec<String>, shown: usize) -> Option<Warning> {
+pub fn listing(id: &str, lead: &str, items: Vec<String>, shown: usize) -> Option<Warning> {
     let mut items = unique(items);
     if items.len() > shown {
         let rest = items.split_off(shown).len();

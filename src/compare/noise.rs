@@ -9,17 +9,26 @@ use crate::results::statistics::{
 };
 use crate::results::{Document, Host, Measurement, Sample};
 
-/// The chance that all the intervals of a comparison hold at once.
-pub const CONFIDENCE: f64 = 0.95;
+/// Figures that are judged together. Drifts are standard deviations of the ratio of two runs.
+pub struct Family {
+    /// The chance that all its intervals hold at once.
+    pub confidence: f64,
+    least_drift: f64,
+    /// Scatter past this is taken for real differences, as between two kinds of filesystem.
+    most_drift: f64,
+    /// Taking turns cancels drift in time, but not the luck of where each side's files landed.
+    paired_drift: f64,
+}
 
-/// The least drift allowed for, as the standard deviation of the ratio of two runs.
-const LEAST_DRIFT: f64 = 0.05;
-/// Scatter past this is taken for real differences, as between two kinds of filesystem.
-const MOST_DRIFT: f64 = 0.25;
+pub const RATES: Family =
+    Family { confidence: 0.95, least_drift: 0.05, most_drift: 0.25, paired_drift: 0.02 };
+/// A hundredth of the operations decide a tail, so it moves further than a rate does.
+pub const TAILS: Family =
+    Family { confidence: 0.98, least_drift: 0.15, most_drift: 0.4, paired_drift: 0.1 };
+pub const CALL_TIMES: Family = Family { confidence: 0.99, least_drift: 0.15, ..RATES };
+
 /// A processor's speed is allowed to explain up to 50% more time, and no more.
 const MOST_PROCESSOR_MARGIN: f64 = 0.4;
-/// Taking turns cancels drift in time, but not the luck of where each side's files landed.
-const PAIRED_DRIFT: f64 = 0.02;
 /// Fewer measurements than this say nothing about one another's noise.
 const FEWEST_PEERS: usize = 5;
 /// How many repeats' worth of weight the peers' typical spread has.
@@ -36,6 +45,8 @@ pub struct Estimate {
     waits: bool,
     /// What a change in the processor's own speed could account for.
     processor_margin: f64,
+    /// The ratios that it was picked from, each of which could have misled.
+    candidates: usize,
 }
 
 impl Estimate {
@@ -47,19 +58,39 @@ impl Estimate {
     ) -> Option<Self> {
         let (old_rate, old_uncertainty) = centre(old)?;
         let (new_rate, new_uncertainty) = centre(new)?;
-        let waits = old.iter().chain(new).all(|measurement| waits(measurement));
-        Some(Self {
-            ratio: Some(new_rate / old_rate).filter(|ratio| is_rate(*ratio))?,
-            uncertainty: old_uncertainty.zip(new_uncertainty).map(|(old, new)| old.plus(new)),
-            drift_share: Some((0.5 / old.len() as f64 + 0.5 / new.len() as f64).sqrt()),
-            waits,
-            processor_margin: if waits { 0.0 } else { processor_margin },
-        })
+        Some(Self::apart(
+            Some(new_rate / old_rate).filter(|ratio| is_rate(*ratio))?,
+            old_uncertainty.zip(new_uncertainty).map(|(old, new)| old.plus(new)),
+            (0.5 / old.len() as f64 + 0.5 / new.len() as f64).sqrt(),
+            &[old, new].concat(),
+            processor_margin,
+        ))
+    }
+
+    /// A ratio between separate `runs`.
+    pub fn apart(
+        ratio: f64,
+        uncertainty: Option<Uncertainty>,
+        drift_share: f64,
+        runs: &[&Measurement],
+        processor_margin: f64,
+    ) -> Self {
+        let waits = runs.iter().all(|measurement| waits(measurement));
+        let processor_margin = if waits { 0.0 } else { processor_margin };
+        let drift_share = Some(drift_share);
+        Self { ratio, uncertainty, drift_share, waits, processor_margin, candidates: 1 }
+    }
+
+    pub fn chosen_from(self, candidates: usize) -> Self {
+        Self { candidates, ..self }
     }
 
     /// `None` if a side did no work.
     pub fn of_pairs(old: &Measurement, new: &Measurement) -> Option<Self> {
-        let pairs = old.samples.iter().zip(&new.samples);
+        // What a rule added to one side has no partner.
+        let [old_repeats, new_repeats] =
+            [old, new].map(|it| it.samples.iter().filter(|sample| !sample.incidental));
+        let pairs = old_repeats.zip(new_repeats);
         let ratios: Vec<f64> =
             pairs.map(|(old, new)| new.ops_per_second() / old.ops_per_second()).collect();
         Some(Self {
@@ -68,13 +99,14 @@ impl Estimate {
             drift_share: None,
             waits: waits(old) && waits(new),
             processor_margin: 0.0,
+            candidates: 1,
         })
     }
 }
 
 /// A side's median rate, and its uncertainty.
-fn centre(runs: &[&Measurement]) -> Option<(f64, Option<Uncertainty>)> {
-    let of_runs: Vec<f64> = runs.iter().map(|run| run.ops_per_second).collect();
+pub fn centre(runs: &[&Measurement]) -> Option<(f64, Option<Uncertainty>)> {
+    let of_runs: Vec<f64> = runs.iter().map(|run| run.rate()).collect();
     let samples = rates(runs);
     let worked = of_runs.iter().chain(&samples).copied().all(is_rate);
     Some((median(&of_runs).filter(|_| worked)?, Uncertainty::of_median(&samples)))
@@ -84,7 +116,7 @@ fn centre(runs: &[&Measurement]) -> Option<(f64, Option<Uncertainty>)> {
 pub fn rates(runs: &[&Measurement]) -> Vec<f64> {
     match runs {
         [run] if run.spread.is_some() || !run.samples.is_empty() => repeats(run),
-        _ => runs.iter().map(|run| run.ops_per_second).collect(),
+        _ => runs.iter().map(|run| run.rate()).collect(),
     }
 }
 
@@ -108,12 +140,10 @@ fn waits(measurement: &Measurement) -> bool {
 
 /// One machine's processors run faster and slower with heat and neighbours, and move every figure
 /// at once. The cost of reading the clock is a control for that, though a noisy one: hence twice.
-pub fn processor_margin(old: &[Document], new: &[Document]) -> f64 {
-    let hosts = |runs: &[Document]| {
-        Vec::from_iter(runs.iter().filter_map(|run| run.hosts.first().cloned()))
-    };
-    let (old, new) = (hosts(old), hosts(new));
-    let clock = |hosts: &[Host]| {
+pub fn processor_margin<'a, Runs: IntoIterator<Item = &'a Document>>(old: Runs, new: Runs) -> f64 {
+    let [old, new] =
+        [old, new].map(|runs| Vec::from_iter(runs.into_iter().filter_map(|run| run.hosts.first())));
+    let clock = |hosts: &[&Host]| {
         median(&Vec::from_iter(hosts.iter().filter_map(|host| Some(host.clock_ns? as f64))))
     };
     let is_one_machine =
@@ -125,19 +155,21 @@ pub fn processor_margin(old: &[Document], new: &[Document]) -> f64 {
 }
 
 /// What the measurements of one kind say about the noise of each.
-struct Peers {
+struct Peers<'a> {
+    family: &'a Family,
     variance: Option<f64>,
     drift: f64,
 }
 
-impl Peers {
-    fn among<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> Self {
+impl<'a> Peers<'a> {
+    fn among(estimates: impl Iterator<Item = &'a Estimate>, family: &'a Family) -> Self {
         let (variances, ratios): (Vec<f64>, Vec<f64>) = estimates
             .filter_map(|estimate| Some((estimate.uncertainty?.variance, estimate.ratio.ln())))
             .unzip();
         let enough = ratios.len() >= FEWEST_PEERS;
         let scatter = robust_deviation(&ratios).filter(|_| enough).unwrap_or(0.0);
-        Self { variance: median(&variances).filter(|_| enough), drift: scatter.min(MOST_DRIFT) }
+        let variance = median(&variances).filter(|_| enough);
+        Self { family, variance, drift: scatter.min(family.most_drift) }
     }
 
     /// Three repeats may agree by luck, so a variance is drawn towards the typical one, as in the
@@ -150,22 +182,24 @@ impl Peers {
         Uncertainty { variance: pooled.max(own.variance), degrees_of_freedom }
     }
 
-    fn interval(&self, estimate: &Estimate, confidence: f64) -> Option<RatioInterval> {
+    fn interval(&self, estimate: &Estimate, tested: usize) -> Option<RatioInterval> {
+        let Family { confidence, least_drift, paired_drift, .. } = *self.family;
+        let confidence = 1.0 - (1.0 - confidence) / (tested * estimate.candidates).max(1) as f64;
         let of_repeats = self.moderate(estimate.uncertainty?).margin(confidence)?;
         let drift =
-            estimate.drift_share.map_or(PAIRED_DRIFT, |share| self.drift.max(share * LEAST_DRIFT));
+            estimate.drift_share.map_or(paired_drift, |share| self.drift.max(share * least_drift));
         let of_drift = (drift * normal_margin(confidence)?).hypot(estimate.processor_margin);
         RatioInterval::around(estimate.ratio, of_repeats.hypot(of_drift))
     }
 }
 
 /// An interval for each estimate that has repeats. Bonferroni's rule widens them by their number.
-pub fn intervals(estimates: &[Option<Estimate>]) -> Vec<Option<RatioInterval>> {
+pub fn intervals(estimates: &[Option<Estimate>], family: &Family) -> Vec<Option<RatioInterval>> {
     let known = || estimates.iter().flatten();
     let tested = known().filter(|estimate| estimate.uncertainty.is_some()).count();
-    let confidence = 1.0 - (1.0 - CONFIDENCE) / tested.max(1) as f64;
-    let peers = [false, true].map(|waits| Peers::among(known().filter(|e| e.waits == waits)));
+    let peers =
+        [false, true].map(|waits| Peers::among(known().filter(|e| e.waits == waits), family));
     let interval =
-        |estimate: &Estimate| peers[usize::from(estimate.waits)].interval(estimate, confidence);
+        |estimate: &Estimate| peers[usize::from(estimate.waits)].interval(estimate, tested);
     estimates.iter().map(|estimate| estimate.as_ref().and_then(interval)).collect()
 }

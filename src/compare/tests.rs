@@ -57,11 +57,11 @@ fn apart(sides: [Vec<Measurement>; 2]) -> Comparison {
         name: ByteString::default(),
         runs: vec![Document { measurements, ..Document::default() }],
     });
-    compare(&old, &new, 0.1).comparison.unwrap()
+    compare(vec![old, new], 0.1).comparison.unwrap()
 }
 
 fn in_turns([old, new]: [Vec<Measurement>; 2]) -> Comparison {
-    compare_paired(&old, &new, 0.1).0
+    compare_paired(Default::default(), [&old, &new], 0.1).0
 }
 
 #[test]
@@ -114,5 +114,76 @@ fn an_experiment_that_a_rule_asked_for_is_never_missing() {
     let mut all = QUIET.run(0, &mut fastrand::Rng::with_seed(1));
     assert!(!apart([all.clone(), all[1..].to_vec()]).is_complete());
     all[0].samples[0].incidental = true;
+    assert!(
+        !apart([all.clone(), all[1..].to_vec()]).is_complete(),
+        "its other repeats were planned"
+    );
+    all[0].samples.iter_mut().for_each(|sample| sample.incidental = true);
     assert!(apart([all.clone(), all[1..].to_vec()]).is_complete());
+}
+
+/// Whether a history of `length` runs is a regression, where run `n` takes `time(n)` as long.
+fn history(
+    world: World,
+    length: usize,
+    time: impl Fn(usize) -> f64,
+    random: &mut fastrand::Rng,
+) -> Comparison {
+    let side = |at: usize| {
+        let slowed = |old: Measurement| {
+            let mut new = Measurement::new("w", &old.phase, Params::new(), Target::default());
+            let seconds = |it: &Sample| it.seconds * time(at);
+            old.samples
+                .iter()
+                .for_each(|it| new.add(Sample { seconds: seconds(it), ..it.clone() }));
+            new
+        };
+        let measurements = world.run(0, random).into_iter().map(slowed).collect();
+        Side {
+            name: at.to_string().into(),
+            runs: vec![Document { measurements, ..Document::default() }],
+        }
+    };
+    compare((0..length).map(side).collect(), 0.1).comparison.unwrap()
+}
+
+fn history_alarms(world: World, length: usize, time: impl Fn(usize) -> f64) -> usize {
+    let mut random = fastrand::Rng::with_seed(7);
+    (0..100).filter(|_| history(world, length, &time, &mut random).has_regression()).count()
+}
+
+const FEW: World = World { measurements: 6, ..QUIET };
+
+#[test]
+fn a_level_history_raises_at_most_one_false_alarm_in_twenty() {
+    let shaken = World { measurements: 6, common_drift: 0.1, ..NOISY };
+    let worlds = [FEW, shaken, World { repeats: 1, ..shaken }, World { measurements: 1, ..NOISY }];
+    for (world, length) in worlds.into_iter().flat_map(|it| [3, 5, 20].map(|length| (it, length))) {
+        let alarms = history_alarms(world, length, |_| 1.0);
+        assert!(alarms <= 5, "{alarms} in {length} runs of {world:?}");
+    }
+}
+
+#[test]
+fn twenty_runs_each_two_percent_slower_are_caught() {
+    let creeping = |at: usize| 1.02f64.powi(at as i32);
+    for world in [FEW, World { repeats: 1, ..FEW }, World { measurements: 6, drift: 0.05, ..NOISY }]
+    {
+        let alarms = history_alarms(world, 20, creeping);
+        assert!(alarms >= 95, "{alarms} in {world:?}");
+    }
+}
+
+#[test]
+fn a_step_is_placed_at_its_run_and_a_mended_one_passes() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for (length, step) in [(3, 2), (3, 1), (12, 7), (20, 19)] {
+        let stepped = history(FEW, length, |at| if at < step { 1.0 } else { 1.6 }, &mut random);
+        let first = &stepped.differences[0];
+        let trend = first.trend.as_ref().unwrap();
+        assert!(first.regression, "{first:?}");
+        assert_eq!((trend.changed_at, trend.gradual), (Some(step as u64), false));
+    }
+    let mended = history(FEW, 12, |at| if (4..9).contains(&at) { 2.0 } else { 1.0 }, &mut random);
+    assert!(!mended.has_regression());
 }

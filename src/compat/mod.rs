@@ -4,6 +4,7 @@ pub mod bonnie;
 mod errors;
 pub mod mdtest;
 mod numbers;
+pub mod original_bonnie;
 
 use crate::results::{Document, Measurement, Params};
 

@@ -1,11 +1,14 @@
 //! Documents in, findings out. Pure: a rule sees the figures and nothing else.
 
 pub mod directory;
+pub mod imported;
 pub mod mount;
 pub mod profile;
 #[cfg(test)]
 mod recorded;
 mod stalls;
+
+pub use stalls::cause_of as cause_of_stall;
 
 use crate::results::{Document, Finding, Severity};
 
@@ -70,4 +73,7 @@ pub fn diagnose(document: &mut Document) {
 /// For a command that no other rule applies to.
 pub fn diagnose_stalls(document: &mut Document) {
     document.findings = (stalls::RULE.judge)(document);
+    if let Some(watch) = &document.watch {
+        document.cleared = stalls::cleared(watch);
+    }
 }

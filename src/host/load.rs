@@ -10,7 +10,7 @@ use super::mounts;
 use crate::results::{IoLimits, Target};
 
 /// The block layer counts in these, whatever the device's own sector size.
-const SECTOR_BYTES: u64 = 512;
+pub(super) const SECTOR_BYTES: u64 = 512;
 
 /// The processors that we may use, and the time for which they have been busy or stolen.
 pub fn processors() -> Option<(u64, f64)> {
@@ -71,10 +71,7 @@ impl Device {
         let node = fs::metadata(source.as_path()).ok();
         let (major, minor) = match node.filter(|node| node.file_type().is_block_device()) {
             Some(node) => (rustix::fs::major(node.rdev()), rustix::fs::minor(node.rdev())),
-            None => {
-                let point = target.mount_point.as_ref()?.as_path();
-                mounts::table().ok()?.iter().rfind(|mount| mount.point == point)?.device
-            }
+            None => mounts::device_number(target)?,
         };
         fs::canonicalize(format!("/sys/dev/block/{major}:{minor}")).ok().map(Self)
     }
@@ -94,11 +91,16 @@ impl Device {
 
     /// The tightest limits of our cgroup and those above it; `None` if there are none.
     pub fn limits(&self) -> Option<IoLimits> {
-        limits_in(&groups("blkio"), &super::block_stack::numbers_under(&self.0))
+        limits_in(&groups("blkio"), &self.stack())
+    }
+
+    /// The `MAJOR:MINOR` of its whole device, and of those that it is built on.
+    pub fn stack(&self) -> Vec<String> {
+        super::block_stack::numbers_under(&self.0)
     }
 }
 
-fn limits_in(groups: &[PathBuf], devices: &[String]) -> Option<IoLimits> {
+pub(super) fn limits_in(groups: &[PathBuf], devices: &[String]) -> Option<IoLimits> {
     let settings = |file: PathBuf, device: &str| {
         let text = fs::read_to_string(file).ok()?;
         text.lines().find_map(|line| Some(line.strip_prefix(device)?.strip_prefix(' ')?.to_owned()))
@@ -132,11 +134,11 @@ pub fn groups(controller: &str) -> Vec<PathBuf> {
     levels.map(|level| root.join(level)).collect()
 }
 
-fn numbers(text: &str) -> Vec<u64> {
+pub(super) fn numbers(text: &str) -> Vec<u64> {
     text.split_whitespace().map_while(|word| word.parse().ok()).collect()
 }
 
-fn value_after(line: &str, key: &str) -> Option<u64> {
+pub(super) fn value_after(line: &str, key: &str) -> Option<u64> {
     line.split(' ').find_map(|word| word.strip_prefix(key)?.parse().ok())
 }
 

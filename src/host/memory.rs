@@ -34,11 +34,19 @@ pub fn cgroup() -> Option<PathBuf> {
 fn headroom(group: &Path, [limit, usage, prefix]: [&str; 3]) -> Option<u64> {
     let number = |name| fs::read_to_string(group.join(name)).ok()?.trim().parse::<u64>().ok();
     let (limit, usage) = (number(limit)?, number(usage)?);
+    Some(limit.saturating_sub(usage.saturating_sub(total_of(&CACHES, prefix, group)?)))
+}
+
+/// What a group itself holds in the page cache.
+pub fn page_cache_bytes(group: &Path) -> Option<u64> {
+    total_of(&["inactive_file", "active_file"], "", group)
+}
+
+fn total_of(names: &[&str], prefix: &str, group: &Path) -> Option<u64> {
     let statistics = fs::read_to_string(group.join("memory.stat")).ok()?;
     let fields = statistics.lines().filter_map(|line| line.strip_prefix(prefix)?.split_once(' '));
-    let caches = fields.filter(|(name, _)| CACHES.contains(name));
-    let cached: u64 = caches.filter_map(|(_, bytes)| bytes.parse::<u64>().ok()).sum();
-    Some(limit.saturating_sub(usage.saturating_sub(cached)))
+    let wanted = fields.filter(|(name, _)| names.contains(name));
+    Some(wanted.filter_map(|(_, bytes)| bytes.parse::<u64>().ok()).sum())
 }
 
 #[cfg(test)]

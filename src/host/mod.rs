@@ -2,8 +2,11 @@
 
 pub mod block_stack;
 pub mod counters;
+pub mod disks;
 pub mod grace;
 pub mod heartbeat;
+pub mod io_census;
+pub mod kernel_wait;
 pub mod lab_link;
 pub mod load;
 pub mod machine;

@@ -94,7 +94,12 @@ pub fn mount_id(file: BorrowedFd<'_>) -> io::Result<u64> {
         return Ok(stat.stx_mnt_id);
     }
     // Before Linux 5.8, which many clusters still run, only /proc tells.
-    let info = std::fs::read_to_string(format!("/proc/thread-self/fdinfo/{}", file.as_raw_fd()))?;
+    mount_id_in(format!("/proc/thread-self/fdinfo/{}", file.as_raw_fd()).as_ref())
+}
+
+/// The same, from a file in some process's `fdinfo`.
+pub fn mount_id_in(fdinfo: &Path) -> io::Result<u64> {
+    let info = std::fs::read_to_string(fdinfo)?;
     let id = info.lines().find_map(|line| line.strip_prefix("mnt_id:")?.trim().parse().ok());
     id.ok_or_else(|| io::Error::other("the kernel gives no mount id"))
 }
@@ -161,25 +166,53 @@ pub fn open_directory(path: &Path) -> Result<OwnedFd> {
 /// Describes a directory that the user named, and the filesystem that holds it.
 pub fn describe(path: &Path) -> Result<Target> {
     let directory = open_directory(path)?;
+    let mut target = describe_opened(&directory, path)?;
+    target.space = space(directory.as_fd()).ok();
+    // An image is as large as its contents, which does not make it full.
+    let is_image = ["squash", "erofs", "cramfs", "iso9660"].map(|it| target.fs_type.contains(it));
+    target.space.take_if(|space| *space == Space::default() || is_image.contains(&true));
+    Ok(target)
+}
+
+/// The same without its space, which costs a server a round trip.
+pub fn describe_without_space(path: &Path) -> Result<Target> {
+    describe_opened(&open_directory(path)?, path)
+}
+
+fn describe_opened(directory: &OwnedFd, path: &Path) -> Result<Target> {
     let mount =
         mount_of(directory.as_fd()).context("cannot read the mount table; is /proc mounted?")?;
-    let mut target = Target {
-        path: std::fs::canonicalize(path)?.into(),
-        fs_type: "unknown".into(),
-        space: space(directory.as_fd()).ok(),
-        ..Target::default()
-    };
+    Ok(target_on(mount, std::fs::canonicalize(path)?))
+}
+
+/// What the mount table alone says of a directory, for a mount that may hang. A symlink on the
+/// way misleads it.
+pub fn describe_untouched(path: &Path) -> Target {
+    let path: PathBuf = std::path::absolute(path).unwrap_or(path.into()).components().collect();
+    let above = table().into_iter().flatten().filter(|mount| path.starts_with(&mount.point));
+    target_on(above.max_by_key(|mount| mount.point.as_os_str().len()), path)
+}
+
+fn target_on(mount: Option<Mount>, path: PathBuf) -> Target {
+    let mut target = Target { path: path.into(), fs_type: "unknown".into(), ..Target::default() };
     if let Some(mount) = mount {
         target.fs_type = mount.fs_type;
         target.mount_options = mount.options;
         target.mount_point = Some(mount.point.into());
         target.device = Some(mount.source.into());
     }
-    // An image is as large as its contents, which does not make it full.
-    let is_image = ["squash", "erofs", "cramfs", "iso9660"].map(|it| target.fs_type.contains(it));
-    target.space.take_if(|space| *space == Space::default() || is_image.contains(&true));
+    // The patches in kernel/ make this directory.
+    let is_offered = matches!(&*target.fs_type, "tmpfs" | "nfs" | "nfs4")
+        && Path::new("/sys/fs/pdirops").exists();
+    target.pdirops = is_offered.then(|| target.has_option("pdirops"));
     target.hide_credentials();
-    Ok(target)
+    target
+}
+
+/// The major and minor number that all mounts of a target's filesystem have.
+pub fn device_number(target: &Target) -> Option<(u32, u32)> {
+    let point = target.mount_point.as_ref()?.as_path();
+    Some(table().ok()?.iter().rfind(|mount| mount.point == point)?.device)
 }
 
 #[cfg(test)]

@@ -1,39 +1,95 @@
-//! The NFS client's counters for one mount, from `mountstats`.
+//! The NFS client's counters, as `/proc/self/mountstats` gives them. Reading them touches no mount.
 
 use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStringExt;
 
 use procfs::FromBufRead;
 use procfs::process::{MountNFSStatistics, MountStats};
 
+use super::mounts::unescape;
 use crate::results::{Filesystem, NfsRequests, Target};
 
-/// Everything that the mount has done so far, for all processes.
-pub struct Counters(MountNFSStatistics);
+/// The NFS mounts at one moment.
+#[derive(Default)]
+pub struct Mountstats {
+    /// Of several on one point, only the last, which is the one in sight.
+    pub mounts: Vec<Counters>,
+}
+
+/// Everything that one mount has done so far, for all processes.
+#[derive(Clone)]
+pub struct Counters {
+    pub point: Vec<u8>,
+    pub statistics: MountNFSStatistics,
+    /// The protocol and local port of each. Mounts of one server share them.
+    pub connections: Vec<String>,
+    /// What those have carried.
+    pub replies: u64,
+}
+
+impl Mountstats {
+    pub fn read() -> Self {
+        Self::parse(&std::fs::read("/proc/self/mountstats").unwrap_or_default())
+    }
+
+    /// A mount whose figures are cut short or damaged is left out.
+    fn parse(text: &[u8]) -> Self {
+        let lines: Vec<_> = text.split(|byte| *byte == b'\n').collect();
+        let mut mounts = Vec::<Counters>::new();
+        for section in lines.chunk_by(|_, next| !next.starts_with(b"device ")) {
+            let Some(point) = section[0].split(|byte| *byte == b' ').nth(4) else { continue };
+            let point = unescape(point).into_vec();
+            mounts.retain(|covered| covered.point != point);
+            if section.len() > 1 {
+                let text = section.join(&b'\n');
+                mounts.extend(Counters::parse(point, &String::from_utf8_lossy(&text)));
+            }
+        }
+        Self { mounts }
+    }
+
+    pub fn at(&self, point: &[u8]) -> Option<&Counters> {
+        self.mounts.iter().find(|mount| mount.point == point)
+    }
+
+    /// `None` unless both moments have an NFS mount there.
+    pub fn requests_since(
+        &self,
+        earlier: &Self,
+        point: &[u8],
+    ) -> Option<BTreeMap<String, NfsRequests>> {
+        Some(self.at(point)?.requests_since(earlier.at(point)?))
+    }
+}
 
 impl Counters {
     /// `None` for any other kind of filesystem.
     pub fn of(target: &Target) -> Option<Self> {
         let point =
             target.mount_point.as_ref().filter(|_| target.filesystem() == Filesystem::Nfs)?;
-        Self::parse(&std::fs::read("/proc/self/mountstats").ok()?, point.as_bytes())
+        Mountstats::read().at(point.as_bytes()).cloned()
     }
 
-    /// Of several mounts on one point, the last is the one in sight.
-    pub fn parse(mountstats: &[u8], mount_point: &[u8]) -> Option<Self> {
-        let escape = |letter: char| match letter {
-            ' ' | '\t' | '\n' | '\\' => format!("\\{:03o}", letter as u32),
-            _ => letter.to_string(),
-        };
-        let point: String = String::from_utf8_lossy(mount_point).chars().map(escape).collect();
-        let mounts = MountStats::from_buf_read(String::from_utf8_lossy(mountstats).as_bytes());
-        let mut mounts = mounts.ok()?.0.into_iter();
-        mounts.rfind(|mount| mount.mount_point.as_os_str() == &*point)?.statistics.map(Self)
+    fn parse(point: Vec<u8>, section: &str) -> Option<Self> {
+        let statistics = MountStats::from_buf_read(section.as_bytes()).ok()?.0.pop()?.statistics?;
+        let mut mount = Self { point, statistics, connections: Vec::new(), replies: 0 };
+        // procfs passes over these lines.
+        for line in section.lines().filter_map(|line| line.trim().strip_prefix("xprt:")) {
+            if let [protocol @ "udp", port, _, _, replies, ..]
+            | [protocol, port, _, _, _, _, _, replies, ..] =
+                line.split_whitespace().collect::<Vec<_>>()[..]
+            {
+                mount.connections.push(format!("{protocol} {port}"));
+                mount.replies = mount.replies.saturating_add(replies.parse().unwrap_or(0));
+            }
+        }
+        Some(mount)
     }
 
     /// The operations that were used since `earlier`.
     pub fn requests_since(&self, earlier: &Self) -> BTreeMap<String, NfsRequests> {
-        let changes = self.0.per_op_stats.iter().filter_map(|(name, now)| {
-            let then = earlier.0.per_op_stats.get(name)?;
+        let changes = self.statistics.per_op_stats.iter().filter_map(|(name, now)| {
+            let then = earlier.statistics.per_op_stats.get(name)?;
             let requests =
                 now.operations.checked_sub(then.operations).filter(|count| *count > 0)?;
             let sent = now.transmissions.saturating_sub(then.transmissions);
@@ -53,12 +109,12 @@ impl Counters {
 
     /// File contents that came from the server.
     pub fn data_bytes(&self) -> u64 {
-        self.0.bytes.server_read
+        self.statistics.bytes.server_read
     }
 
     /// The size of all replies to these operations.
     pub fn reply_bytes(&self, operations: &[&str]) -> u64 {
-        let replies = operations.iter().filter_map(|name| self.0.per_op_stats.get(*name));
+        let replies = operations.iter().filter_map(|name| self.statistics.per_op_stats.get(*name));
         replies.map(|operation| operation.bytes_recv).sum()
     }
 }
@@ -93,7 +149,7 @@ mod tests {
 
     #[test]
     fn a_phase_gets_the_difference_of_two_readings() {
-        let read = |text: Vec<u8>| Counters::parse(&text, b"/mnt/my home").unwrap();
+        let read = |text: Vec<u8>| Mountstats::parse(&text).at(b"/mnt/my home").cloned().unwrap();
         let before = read(mountstats("100 100 0 18000 24000 10 200 215 0", 4096));
         let after = read(mountstats("600 603 0 108000 144000 60 1450 1530 0", 12_288));
         let expected = NfsRequests {
@@ -105,12 +161,13 @@ mod tests {
         assert_eq!(after.requests_since(&before), [("GETATTR".to_owned(), expected)].into());
         assert_eq!(after.data_bytes() - before.data_bytes(), 8192);
         assert_eq!(after.reply_bytes(&["READDIR", "READDIRPLUS"]), 9000);
+        assert_eq!((&after.connections[..], after.replies), (&["tcp 861".to_owned()][..], 310));
     }
 
     #[test]
     fn other_mounts_and_cut_text_give_nothing() {
         let text = mountstats("1 1 0 1 1 0 0 0 0", 0);
-        assert!(Counters::parse(&text, b"/run").is_none());
-        assert!(Counters::parse(&text[..200], b"/mnt/my home").is_none());
+        assert!(Mountstats::parse(&text).at(b"/run").is_none());
+        assert!(Mountstats::parse(&text[..200]).at(b"/mnt/my home").is_none());
     }
 }

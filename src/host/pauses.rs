@@ -80,6 +80,14 @@ impl Pauses {
         log.within(span)
     }
 
+    /// The pauses that ended after `then`. It takes a lock.
+    pub fn since(&self, then: u64) -> Vec<Range<u64>> {
+        let mut log = self.log();
+        log.wake(now_ns());
+        let first = log.pauses.partition_point(|pause| pause.end <= then);
+        log.pauses.range(first..).cloned().collect()
+    }
+
     /// For how long this process has been stopped in all, as by Ctrl-Z. It takes a lock.
     pub fn stopped(&self) -> Duration {
         let mut log = self.log();
@@ -124,8 +132,12 @@ impl Log {
 }
 
 /// A past reading of [`now_ns`] as local time, in RFC 3339.
-fn clock_time(then_ns: u64) -> String {
-    let then = Timestamp::now() - Duration::from_nanos(now_ns().saturating_sub(then_ns));
+pub fn clock_time(then_ns: u64) -> String {
+    clock_time_ago(Duration::from_nanos(now_ns().saturating_sub(then_ns)))
+}
+
+pub fn clock_time_ago(ago: Duration) -> String {
+    let then = Timestamp::now() - ago;
     format!("{:.3}", then.display_with_offset(TimeZone::system().to_offset(then)))
 }
 

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::mounts::Mount;
-use super::nfs;
+use super::nfs::Mountstats;
 use crate::results::{Filesystem, Tally};
 
 /// The counters of all mounts at one moment. Reading them touches no mount.
 pub struct Requests {
-    mountstats: Vec<u8>,
+    mountstats: Mountstats,
     /// By major and minor number: the requests that ended, and their milliseconds.
     disks: HashMap<(u32, u32), (u64, u64)>,
 }
@@ -19,16 +19,15 @@ impl Requests {
             let sums = (disk.reads + disk.writes, disk.time_reading + disk.time_writing);
             ((disk.major as u32, disk.minor as u32), sums)
         });
-        let mountstats = std::fs::read("/proc/self/mountstats").unwrap_or_default();
-        Self { mountstats, disks: disks.collect() }
+        Self { mountstats: Mountstats::read(), disks: disks.collect() }
     }
 
     /// `None` for a mount that has no counters.
     pub fn since(&self, earlier: &Self, mount: &Mount) -> Option<Tally> {
         if Filesystem::named(&mount.fs_type) == Filesystem::Nfs {
             let point = mount.point.as_os_str().as_encoded_bytes();
-            let counters = |of: &Self| nfs::Counters::parse(&of.mountstats, point);
-            let requests = counters(self)?.requests_since(&counters(earlier)?).into_values();
+            let requests =
+                self.mountstats.requests_since(&earlier.mountstats, point)?.into_values();
             let tally = |calls, seconds| Tally { calls, errors: 0, seconds };
             return Some(requests.map(|it| tally(it.requests, it.round_trip_seconds)).sum());
         }

@@ -15,6 +15,12 @@ impl Counters {
         connections_to(server(target)?).ok().filter(|found| !found.is_empty()).map(Self)
     }
 
+    /// The most timeouts in a row that one of them has now. The server's kernel acknowledges
+    /// packets however busy the server is, so any at all are the network's doing.
+    pub fn timeouts(&self) -> u8 {
+        self.0.iter().map(|it| it.timeouts).max().unwrap_or(0)
+    }
+
     pub fn since(&self, earlier: &Self) -> TcpTraffic {
         let grown = |count: fn(&Connection) -> u32| -> u64 {
             let of_one = |now: &Connection| {
@@ -40,11 +46,13 @@ fn server(target: &Target) -> Option<SocketAddr> {
     let usual_port = match target.filesystem() {
         Filesystem::Nfs if value("proto")?.starts_with("tcp") => 2049,
         Filesystem::Smb => 445,
+        Filesystem::NineP if value("trans")? == "tcp" => 564,
         _ => return None,
     };
+    let source = || str::from_utf8(target.device.as_ref()?.as_bytes()).ok();
     let port = value("port").and_then(|port| port.parse().ok()).filter(|port| *port != 0);
     // A link-local address ends in its interface.
-    let address = value("addr")?.split('%').next()?.parse().ok()?;
+    let address = value("addr").or_else(source)?.split('%').next()?.parse().ok()?;
     Some(SocketAddr::new(address, port.unwrap_or(usual_port)))
 }
 

@@ -1,10 +1,12 @@
 //! The output of mdtest, from 1.8 to 4.1: each launch is one document.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{figure, imported, spread};
+use super::flags::short_flags;
+use super::{figure, imported, limits, spread, whole_runs};
 use crate::results::names::{Param, PhaseName, Word, mdtest, params};
 use crate::results::{ByteString, Document, Measurement, Params, Sample, Target, units};
 
@@ -24,7 +26,6 @@ pub const PHASES: [(&str, PhaseName); 10] = [
 
 /// Times have three decimals, so a shorter one is off by over 1%.
 const LEAST_SECONDS: f64 = 0.05;
-/// The flags that take no value, and so may have others after them in one word.
 const SWITCHES: &str = "CDEFLPRSTUXYZcgkrtuvy";
 
 /// What makes one mdtest run like another. `fswhy mdtest` names its measurements by it too.
@@ -60,37 +61,87 @@ impl Settings {
     }
 }
 
-pub fn recognises(head: &str) -> bool {
-    head.split(['\n', '\r'])
-        .map(str::trim)
-        .any(|line| heading(line).is_some() || version(line).is_some())
+pub fn recognises(text: &str) -> bool {
+    text.lines().map(str::trim).any(|line| heading(line).is_some() || version(line).is_some())
 }
 
 pub fn read(text: &str) -> Result<Vec<Document>> {
-    let mut launches = vec![Launch::new()];
-    for (index, line) in text.split('\n').enumerate() {
-        for line in line.split('\r').map(str::trim) {
-            if launches.last().is_some_and(|launch| launch.is_over_at(line)) {
-                launches.push(Launch::new());
-            }
-            let last = launches.len() - 1;
-            let place = || format!("line {} of the mdtest output", index + 1);
-            launches[last].take(line).with_context(place)?;
+    let (mut launches, mut launch, mut rows) = (Vec::new(), Launch::new(), 0);
+    let mut lines = text.lines().map(str::trim).enumerate().peekable();
+    while let Some((index, line)) = lines.next() {
+        let mut line = Cow::from(line);
+        while let Some((_, rest)) = lines.next_if(|(_, next)| is_wrapped(&line, next)) {
+            line.to_mut().extend([" ", rest]);
         }
+        let line = &*line;
+        if launch.is_over_at(line) {
+            rows += launch.document.measurements.len();
+            launches.push(std::mem::replace(&mut launch, Launch::new()).finish());
+            limits::check_results(launches.len())?;
+        }
+        launch.take(line).with_context(|| format!("line {} of the mdtest output", index + 1))?;
+        limits::check_measurements(rows + launch.document.measurements.len())?;
     }
-    launches.into_iter().map(Launch::finish).collect()
+    launches.push(launch.finish());
+    whole_runs(launches)
+}
+
+/// Whether mail has moved the end of `line` to `next`.
+fn is_wrapped(line: &str, next: &str) -> bool {
+    let is_row = || PHASES.iter().any(|(label, _)| line.starts_with(label)) && line.len() < 200;
+    let is_figures = || {
+        !next.is_empty()
+            && next.split_whitespace().all(|it| it.contains('.') && figure(it).is_some())
+    };
+    (line.starts_with("Command line used:") && next.starts_with('\'')) || (is_row() && is_figures())
 }
 
 #[derive(Clone, Copy)]
 struct Heading {
     holds_times: bool,
     iterations: u64,
+    /// Whether a row of seven figures has its Std Dev in the middle, and not at the end.
+    deviation_is_fourth: bool,
 }
 
 fn heading(line: &str) -> Option<Heading> {
     let (title, count) = line.strip_prefix("SUMMARY")?.split_once("(of ")?;
     let iterations = count.split_whitespace().next()?.parse().ok()?;
-    Some(Heading { holds_times: title.trim_start().starts_with("time"), iterations })
+    let holds_times = title.trim_start().starts_with("time");
+    Some(Heading { holds_times, iterations, deviation_is_fourth: false })
+}
+
+/// For a line that warns of a failed operation, the phase that it belongs to, if that is clear.
+fn failure(line: &str) -> Option<Option<PhaseName>> {
+    const SIGNS: [(&str, PhaseName); 12] = [
+        ("unlink", mdtest::FILE_REMOVE),
+        ("remove file", mdtest::FILE_REMOVE),
+        ("rename", mdtest::DIRECTORY_RENAME),
+        ("unable to create directory", mdtest::DIRECTORY_CREATE),
+        ("unable to remove directory", mdtest::DIRECTORY_REMOVE),
+        ("stat directory", mdtest::DIRECTORY_STAT),
+        ("stat file", mdtest::FILE_STAT),
+        ("create file", mdtest::FILE_CREATE),
+        ("mknode file", mdtest::FILE_CREATE),
+        ("write file", mdtest::FILE_CREATE),
+        ("open file", mdtest::FILE_READ),
+        ("read file", mdtest::FILE_READ),
+    ];
+    let lower = line.get(..12).unwrap_or(line).to_ascii_lowercase();
+    let is_warning =
+        ["warning", "ior warning", "error", "ior error"].iter().any(|it| lower.starts_with(it));
+    let is_of_the_path = || ["realpath", "statfs", "statvfs"].iter().any(|it| line.contains(it));
+    if !is_warning
+        || is_of_the_path()
+        || !["nable to", "failed", "could not"].iter().any(|sign| line.contains(sign))
+    {
+        return None;
+    }
+    // Only an item's name tells its phase from the tree's, and a path may hold any word.
+    let (words, path) = line.split_once(['/', '"']).unwrap_or((line, ""));
+    let is_item = ["file.mdtest.", "dir.mdtest."].iter().any(|name| path.contains(name));
+    let phase = SIGNS.iter().find(|(sign, _)| words.contains(sign)).map(|(_, phase)| *phase);
+    Some(phase.filter(|_| is_item))
 }
 
 fn version(line: &str) -> Option<&str> {
@@ -101,27 +152,6 @@ fn version(line: &str) -> Option<&str> {
 fn totals(line: &str) -> Option<(u64, u64)> {
     let (tasks, rest) = line.split_once(" tasks, ")?;
     Some((tasks.parse().ok()?, rest.split_whitespace().next()?.parse().ok()?))
-}
-
-/// Each one-letter flag and its value: `-z 2`, `-z2`, `-z=2` or `-Fuz 2`. A switch's value is 1.
-fn short_flags(words: &[String]) -> HashMap<char, &str> {
-    let mut flags = HashMap::new();
-    let mut words = words.iter();
-    while let Some(word) = words.next() {
-        let group = word.strip_prefix('-').filter(|group| !group.starts_with('-')).unwrap_or("");
-        for (at, flag) in group.char_indices() {
-            let rest = &group[at + flag.len_utf8()..];
-            if SWITCHES.contains(flag) && !rest.starts_with('=') {
-                flags.insert(flag, "1");
-                continue;
-            }
-            let value =
-                if rest.is_empty() { words.next().map_or("", String::as_str) } else { rest };
-            flags.insert(flag, value.trim_start_matches('='));
-            break;
-        }
-    }
-    flags
 }
 
 #[derive(Default)]
@@ -137,8 +167,12 @@ struct Launch {
     reached: Option<u64>,
     /// Whether the count came from a status file, which the output does not show.
     count_is_loaded: bool,
+    /// With both `-n` and `-I`, the directory phases may do only `-n` of the totals' items.
+    has_two_counts: bool,
     /// Whether it has a banner, and no last row yet.
     under_way: bool,
+    /// The operations that failed since the totals, by the name of their phase.
+    failures: HashMap<&'static str, u64>,
 }
 
 impl Launch {
@@ -154,17 +188,23 @@ impl Launch {
 
     fn take(&mut self, line: &str) -> Result<()> {
         if let Some(version) = version(line) {
+            // Whatever came before the banner was another program's.
+            *self = Self::new();
             self.document.run.version = version.into();
             self.under_way = true;
-        } else if let Some(words) = line.strip_prefix("Command line used:") {
+        } else if let Some(words) = line.strip_prefix("Command line used:")
+            && self.table.is_none()
+        {
             self.take_command(&shlex::split(words).unwrap_or_default());
         } else if let Some(path) =
             line.strip_prefix("Path").and_then(|p| p.trim().strip_prefix(':'))
+            && (self.under_way || self.table.is_none())
         {
             self.document.targets = vec![Target { path: path.trim().into(), ..Target::default() }];
         } else if let Some((tasks, items)) = totals(line) {
             (self.settings.tasks, self.settings.items) = (Some(tasks), Some(items));
             self.has_rates = false;
+            self.failures.clear();
         } else if let Some(table) = heading(line) {
             self.has_rates |= !table.holds_times;
             self.table = Some(table);
@@ -177,9 +217,13 @@ impl Launch {
                 .skip_while(|word| *word != "max:")
                 .nth(1)
                 .and_then(|most| most.parse().ok());
-        } else if line.starts_with("WARNING") && line.contains("unable to") {
+        } else if let Some(phase) = failure(line).filter(|_| self.under_way || self.table.is_none())
+        {
+            phase.into_iter().for_each(|phase| *self.failures.entry(phase.name).or_default() += 1);
             let doubt = "Operations failed in this run, and mdtest counts those in its rates.";
             self.document.warn("failures-counted", doubt);
+        } else if let Some(table) = self.table.as_mut().filter(|_| line.starts_with("Operation")) {
+            table.deviation_is_fourth = line.contains("Std Dev") && !line.ends_with("Std Dev");
         } else if let Some(table) = self.table {
             self.take_row(table, line)?;
         }
@@ -187,7 +231,7 @@ impl Launch {
     }
 
     fn take_command(&mut self, words: &[String]) {
-        let flags = short_flags(words);
+        let flags = short_flags(words, SWITCHES);
         let number =
             |flag| flags.get(&flag).and_then(|text| units::parse_size(text).ok()).unwrap_or(0);
         self.settings = Settings {
@@ -199,6 +243,7 @@ impl Launch {
             ..Settings::default()
         };
         self.stonewalled = number('W') > 0 || flags.contains_key(&'x');
+        self.has_two_counts = number('n') > 0 && number('I') > 0;
         let picks_phases = "CTErU".chars().any(|flag| number(flag) > 0);
         self.count_is_loaded = flags.contains_key(&'x') && picks_phases && number('C') == 0;
         self.document.run.arguments = words.iter().skip(1).map(ByteString::from).collect();
@@ -207,15 +252,22 @@ impl Launch {
     fn take_row(&mut self, table: Heading, line: &str) -> Result<()> {
         let labelled = |(label, phase): (&str, _)| Some((phase, line.strip_prefix(label)?));
         let Some((phase, rest)) = PHASES.into_iter().find_map(labelled) else { return Ok(()) };
-        let figures: Option<Vec<f64>> =
-            rest.split([':', '|', ' ', '\t']).filter(|word| !word.is_empty()).map(figure).collect();
+        let words = rest.split(|it: char| it.is_whitespace() || ":|".contains(it));
+        // One iteration's deviation is zero over zero in some versions.
+        let number = |word: &str| if word.ends_with("nan") { Some(0.0) } else { figure(word) };
+        let figures: Option<Vec<f64>> = words.filter(|it| !it.is_empty()).map(number).collect();
         // Per-rank columns, where there are any, come first.
-        let Some([max, min, mean, _] | [_, _, _, max, min, mean, _]) = figures.as_deref() else {
-            bail!("it is truncated or damaged: `{line}` lacks its Max, Min, Mean and Std Dev");
+        let (max, min, mean) = match figures.as_deref() {
+            Some([_, _, _, _, max, min, mean]) if table.deviation_is_fourth => (max, min, mean),
+            Some([max, min, mean, _]) if !table.deviation_is_fourth => (max, min, mean),
+            Some([_, _, _, max, min, mean, _]) => (max, min, mean),
+            _ => bail!("it is truncated or damaged: `{line}` lacks its Max, Min, Mean and Std Dev"),
         };
         self.under_way &= phase != mdtest::TREE_REMOVE;
         let is_tree = matches!(phase, mdtest::TREE_CREATE | mdtest::TREE_REMOVE);
-        let ops = self.settings.items.filter(|_| !self.stonewalled && !is_tree);
+        let is_in_doubt =
+            self.stonewalled || (self.has_two_counts && line.starts_with("Directory"));
+        let ops = self.settings.items.filter(|_| !is_in_doubt && !is_tree);
         if table.holds_times && !self.has_rates && *mean < LEAST_SECONDS {
             let reason = "mdtest's time is under 0.05 s, so it was not run or is too coarse for a \
                           rate; run it without -Z";
@@ -224,6 +276,13 @@ impl Launch {
         }
         // A phase that was not run prints as zero.
         if *mean == 0.0 || (table.holds_times && self.has_rates) {
+            return Ok(());
+        }
+        if let Some(failed) = self.failures.get(phase.name) {
+            let failed = units::count(*failed);
+            let reason =
+                format!("{failed} of its operations failed, and mdtest's rate counts them");
+            self.document.skip(&phase.title(), &reason, None);
             return Ok(());
         }
         let rates = match ops {
@@ -259,7 +318,7 @@ impl Launch {
             measurement.params.remove(Param::FILES.name());
         }
         if iterations > 1 {
-            measurement.spread = spread(slowest, mean, fastest);
+            measurement.spread = spread(slowest, mean, fastest).filter(|it| it.relative >= 0.0);
             let note = format!("Rates are mdtest's means of {iterations} iterations, not medians.");
             self.document.warn("mean-not-median", note);
         }

@@ -1,14 +1,14 @@
-//! Reads a file of results, ours or another tool's.
+//! Reads files of results, ours or another tool's.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::diagnose::diagnose;
-use crate::import::{Kind, bonnie, fio, mdtest, strace};
+use crate::diagnose::imported::{diagnose_log, diagnose_mountstats};
+use crate::import::{self, Contents, Kind, mountstats};
 use crate::results::{ByteString, Document, LARGEST_DOCUMENT, ReadError, decoded};
 
 /// A file is recognised by this much of its start.
@@ -17,19 +17,39 @@ const COMPRESSED: [&[u8]; 5] = [b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b
 
 /// The documents in the file at `path`; `-` is standard input.
 pub(crate) fn load(path: &Path) -> Result<Vec<Document>> {
-    let file = if path == Path::new("-") {
-        io::stdin().as_fd().try_clone_to_owned().map(File::from)
-    } else {
-        File::open(path)
-    };
-    let documents = file.map_err(anyhow::Error::from).and_then(read);
-    let mut documents =
-        documents.with_context(|| format!("cannot read {}", ByteString::from(path)))?;
-    documents.iter_mut().for_each(Document::hide_credentials);
-    Ok(documents)
+    Ok(load_all(&[path.into()])?.pop().unwrap_or_default())
 }
 
-fn read(file: File) -> Result<Vec<Document>> {
+/// The documents of each file. Snapshots of mountstats are joined, under the last that has any.
+pub(crate) fn load_all(paths: &[PathBuf]) -> Result<Vec<Vec<Document>>> {
+    let failure = |path: &Path| format!("cannot read {}", ByteString::from(path));
+    let (mut all, mut snapshots, mut last) = (Vec::new(), Vec::new(), None);
+    for path in paths {
+        let contents = open(path).and_then(read).with_context(|| failure(path))?;
+        if !contents.snapshots.is_empty() {
+            last = Some(all.len());
+        }
+        snapshots.extend(contents.snapshots);
+        all.push(contents.documents);
+    }
+    if let Some(last) = last {
+        let mut joined =
+            mountstats::documents(&snapshots).with_context(|| failure(&paths[last]))?;
+        joined.iter_mut().for_each(diagnose_mountstats);
+        all[last].extend(joined);
+    }
+    all.iter_mut().flatten().for_each(Document::hide_credentials);
+    Ok(all)
+}
+
+fn open(path: &Path) -> Result<File> {
+    Ok(match path == Path::new("-") {
+        true => io::stdin().as_fd().try_clone_to_owned()?.into(),
+        false => File::open(path)?,
+    })
+}
+
+fn read(file: File) -> Result<Contents> {
     let (length, mut file) = (file.metadata()?.len(), BufReader::new(file));
     let start = file.fill_buf()?;
     if COMPRESSED.iter().any(|magic| start.starts_with(magic)) {
@@ -37,49 +57,21 @@ fn read(file: File) -> Result<Vec<Document>> {
     }
     let (mut rest, mut bytes) = (decoded(file), Vec::new());
     rest.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let head = String::from_utf8_lossy(&bytes);
-    let read_whole: fn(&str) -> Result<Vec<Document>> = match Kind::of(&head) {
-        // Logs run to gigabytes, and are read as they come.
-        Some(Kind::Strace) => return profile(bytes.as_slice().chain(rest)),
-        _ if length > LARGEST_DOCUMENT => bail!(ReadError::Oversized),
-        Some(Kind::Fswhy) => |text| Ok(Document::all_from_json(text)?),
-        Some(Kind::Bonnie) => bonnie::read,
-        Some(Kind::Mdtest) => mdtest::read,
-        Some(Kind::Fio) => fio::read,
-        None => bail!(unrecognised(&head)),
-    };
-    let text = io::read_to_string(bytes.as_slice().chain(rest).take(LARGEST_DOCUMENT + 1));
-    match text {
-        Ok(text) if text.len() as u64 > LARGEST_DOCUMENT => bail!(ReadError::Oversized),
-        text => read_whole(&text?),
-    }
-}
-
-fn profile(output: impl Read) -> Result<Vec<Document>> {
-    Ok(vec![match strace::read(BufReader::new(output))? {
-        strace::Import::Log(mut document) => {
-            diagnose(&mut document);
-            // Time that may be a file's cannot clear the filesystem either.
-            if document.warnings.iter().any(|warning| warning.id == strace::UNKNOWN_DESCRIPTORS) {
-                document.findings.retain(|finding| finding.id != "not-the-filesystem");
-            }
-            document
+    let (head, whole) = (String::from_utf8_lossy(&bytes), bytes.as_slice().chain(rest));
+    let mut contents = match Kind::of(&head) {
+        Kind::Log(log) => {
+            Contents { logs: log.read(BufReader::new(whole))?, ..Contents::default() }
         }
-        // Its times may be processor time, from which no cause of waiting can be told.
-        strace::Import::Table(document) => document,
-    }])
-}
-
-fn unrecognised(text: &str) -> String {
-    if text.trim().is_empty() {
-        ReadError::Empty.to_string()
-    } else if text.contains("Run status group") {
-        "it is fio's text report; run fio with --output-format=json".into()
-    } else if text.contains("Sequential Output") {
-        "it is the text report of bonnie++ alone; give the CSV line that follows it".into()
-    } else {
-        "it is not a fswhy result, bonnie++ CSV, mdtest output, fio JSON or strace output; \
-         give a file that `--json` or one of those tools wrote"
-            .into()
+        _ if length > LARGEST_DOCUMENT => bail!(ReadError::Oversized),
+        Kind::Unknown => bail!(import::unrecognised(&head)),
+        Kind::Results => match io::read_to_string(whole.take(LARGEST_DOCUMENT + 1))? {
+            text if text.len() as u64 > LARGEST_DOCUMENT => bail!(ReadError::Oversized),
+            text => import::read(&text)?,
+        },
+    };
+    for mut log in contents.logs.drain(..) {
+        diagnose_log(&mut log);
+        contents.documents.push(log);
     }
+    Ok(contents)
 }

@@ -12,6 +12,7 @@ pub(crate) mod scan;
 pub(crate) mod session;
 pub(crate) mod tools;
 pub(crate) mod top;
+pub(crate) mod watch;
 
 pub use check::{CheckPlan, check};
 

@@ -21,7 +21,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-pub use delay::Delays;
+pub use delay::{Delays, Stalls};
 pub use site::Site;
 pub use supervise::Mounted;
 

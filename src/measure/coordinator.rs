@@ -12,7 +12,7 @@ use super::surroundings::Surroundings;
 use super::team::Team;
 use super::{
     Assignment, Failure, GoCold, Kind, Outcome, Runnable, Trial, Workload, cluster, cold, merge,
-    stopped,
+    mixed, stopped,
 };
 use crate::host::heartbeat;
 use crate::host::stall_monitor::StallMonitor;
@@ -161,6 +161,9 @@ impl<W: Workload> Coordinator<'_, W> {
             let values = ranks.iter().flat_map(|rank| rank.values.iter().copied()).collect();
             let failure = ranks.into_iter().filter_map(|rank| rank.failure).min_by_key(|t| t.kind);
             let failure = match failure {
+                Some(failure) if self.stands_despite(&failure, &arrivals) => {
+                    return self.serve(arrivals).and(Err(failure));
+                }
                 Some(failure) => Some(self.abandon_phase(&arrivals, failure, leaving)),
                 None if self.is_cut_off(&arrivals) => return Ok(()),
                 None => self.serve(arrivals).err(),
@@ -205,8 +208,10 @@ impl<W: Workload> Coordinator<'_, W> {
         let Some(Running { phase, began, .. }) = &self.current else { return };
         let by_count =
             ops.iter().sum::<u64>() as f64 / (phase.planned_ops.max(1) as f64 * ops.len() as f64);
-        let by_time =
-            self.trial.duration.map_or(0.0, |limit| began.elapsed().div_duration_f64(limit));
+        let by_time = phase
+            .prepares_for
+            .or(self.trial.duration)
+            .map_or(0.0, |limit| began.elapsed().div_duration_f64(limit));
         self.observer.progressed(by_count.max(by_time).min(1.0));
     }
 
@@ -224,6 +229,15 @@ impl<W: Workload> Coordinator<'_, W> {
             written: arrivals.iter().map(|arrival| arrival.written + written(arrival)).sum(),
             stalls: arrivals.iter().flat_map(|arrival| arrival.stalls.clone()).collect(),
         }
+    }
+
+    /// A steady load has no set amount of work, so what it did up to a signal is a result.
+    fn stands_despite(&self, failure: &Failure, arrivals: &[Arrival]) -> bool {
+        let has_ended = |it: &Arrival| matches!(it.step, Step::End(_)) && it.failure.is_none();
+        failure.kind == Kind::Interrupted
+            && cluster::size() == 1
+            && self.current.as_ref().is_some_and(|running| !running.phase.parts.is_empty())
+            && arrivals.iter().all(has_ended)
     }
 
     /// Records a skip, or says in a fatal failure what was being done.
@@ -294,24 +308,47 @@ impl<W: Workload> Coordinator<'_, W> {
     }
 
     fn record(&mut self, reports: Vec<Report>) -> Outcome<()> {
-        let Some(Running { phase, surroundings, stopped_before, .. }) = self.current.take() else {
+        let Some(Running { mut phase, surroundings, stopped_before, .. }) = self.current.take()
+        else {
             return Ok(());
         };
         let change = surroundings.after(self.site);
         let evicted_by = self.evicted_by.take();
         let ranks = cluster::gather(reports)?;
-        let mut sample = merge::sample(ranks, self.site.rank_hosts);
+        let mut sample = merge::sample(ranks.clone(), self.site.rank_hosts);
+        if phase.prepares_for.is_some() {
+            let of_parts =
+                ranks.iter().flatten().flat_map(|it| &it.parts).flat_map(|it| it.stalls.clone());
+            let stalls = sample.stalls.into_iter().chain(of_parts);
+            let during = Some(self.title(&phase.name));
+            self.observer
+                .stalled(stalls.map(|it| Stall { during: during.clone(), ..it }).collect());
+            self.evicted_by = evicted_by;
+            return Ok(());
+        }
         if sample.ops == 0 {
             return Ok(());
         }
         let fetched = change.add_to(&mut sample);
         let stop = StallMonitor::time_stopped().saturating_sub(stopped_before);
-        let (is_optional, what) = (self.trial.goes_on_after_errors, self.title(&phase.name));
-        let Some(mut sample) = stopped::settle(sample, stop, is_optional, &what, self.observer)
-        else {
-            return Ok(());
+        let samples = match std::mem::take(&mut phase.parts) {
+            parts if parts.is_empty() => vec![(phase, sample)],
+            parts => mixed::samples(parts, &ranks, self.site.rank_hosts, sample),
         };
-        sample.cache = cold::judge(&phase, self.site.target, evicted_by, &sample, fetched);
+        for (phase, sample) in samples {
+            let (is_optional, what) = (self.trial.goes_on_after_errors, self.title(&phase.name));
+            if let Some(mut sample) =
+                stopped::settle(sample, stop, is_optional, &what, self.observer)
+            {
+                sample.cache =
+                    cold::judge(&phase, self.site.target, evicted_by.clone(), &sample, fetched);
+                self.report(phase, sample);
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, phase: Phase, mut sample: Sample) {
         if !cold::storage_is_counted(self.site.target) {
             sample.storage = None;
         }
@@ -333,7 +370,6 @@ impl<W: Workload> Coordinator<'_, W> {
             Measurement::new(workload, &phase.name, params, self.site.target.clone());
         measurement.includes_flush = phase.includes_flush;
         self.observer.measured(measurement, sample);
-        Ok(())
     }
 
     fn title(&self, phase: &str) -> String {

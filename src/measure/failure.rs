@@ -99,7 +99,7 @@ impl Failure {
 fn means_unsupported(errno: Errno, call: &str) -> bool {
     match errno {
         Errno::NOSYS | Errno::OPNOTSUPP | Errno::XDEV => true,
-        Errno::INVAL => call.starts_with("fsync"),
+        Errno::INVAL => call.starts_with("fsync") || call == "fdatasync",
         // Object stores let a descriptor only read or only write, in order, and up to its fsync.
         Errno::BADF | Errno::SPIPE => matches!(call, "read" | "write"),
         // Every filesystem that can be written to has these, so here it is a refusal.

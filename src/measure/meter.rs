@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::mixed::Part;
 use super::protocol::{Phase, Report, Step};
 use super::stalls::USUAL_SECONDS_PER_ENTRY;
 use super::tally::Tally;
 use super::{Done, Outcome, Worker};
 use crate::host::counters::{Counters, Scope};
 use crate::host::stall_monitor::StallMonitor;
-use crate::results::Listing;
+use crate::results::{Histogram, Listing};
 use crate::sys::clock::now_ns;
 
 /// Times one worker's part of one phase.
@@ -19,6 +20,7 @@ use crate::sys::clock::now_ns;
 pub struct Meter<'w> {
     worker: &'w Worker,
     tally: Tally<'w>,
+    parts: Vec<Part>,
     /// Until the start.
     phase: Option<Phase>,
     scope: Scope,
@@ -38,6 +40,7 @@ impl<'w> Meter<'w> {
             worker,
             tally: Tally::new(now_ns, worker.clock_cost_ns, worker.pulse()),
             scope: if phase.counts_helpers { Scope::Process } else { Scope::Thread },
+            parts: phase.parts.iter().map(|_| Part::new()).collect(),
             phase: Some(phase),
             opening: Counters::default(),
             charged: None,
@@ -50,13 +53,14 @@ impl<'w> Meter<'w> {
     /// Waits for all workers and starts the clock, unless that has been done.
     pub fn start(&mut self) -> Outcome<()> {
         let Some(phase) = self.phase.take() else { return Ok(()) };
+        let limit = phase.prepares_for.or(self.worker.duration());
         self.meet(Step::Begin(Box::new(phase)), 0)?;
         self.worker.is_timing.set(true);
         self.opening = Counters::opening(self.scope);
         let stopped_ns = StallMonitor::time_stopped().as_nanos() as u64;
         (self.tally.least_ops, self.tally.cutoff) =
             (self.worker.least_ops(), self.worker.cutoff_ns.saturating_add(stopped_ns));
-        self.tally.start(self.worker.duration().map(|limit| limit.as_nanos() as u64));
+        self.tally.start(limit.map(|limit| limit.as_nanos() as u64));
         Ok(())
     }
 
@@ -133,6 +137,25 @@ impl<'w> Meter<'w> {
     #[inline]
     pub fn finished(&mut self, mark: u64, ops: u64, bytes: u64) -> u64 {
         self.tally.count(mark, ops, bytes)
+    }
+
+    /// Counts one operation of a mixed phase. Its latency runs from when it was `due`.
+    #[inline]
+    pub fn finished_part(&mut self, part: usize, due: u64, mark: u64, bytes: u64) {
+        self.tally.advance(part, mark, 1, bytes);
+        let Tally { started, latest, .. } = self.tally;
+        self.parts[part].count(latest - started, latest - due, latest - mark, bytes);
+    }
+
+    /// A fresh [`mark`](Self::mark), after a wait that was no operation.
+    pub fn mark_anew(&mut self) -> u64 {
+        self.tally.latest = now_ns();
+        self.tally.latest
+    }
+
+    /// The mark at which the phase's time is up.
+    pub fn deadline(&self) -> u64 {
+        self.tally.deadline
     }
 
     /// Whether another operation may begin. Ask only if there is one to do.
@@ -214,26 +237,37 @@ impl<'w> Meter<'w> {
         if let Some(phase) = self.phase {
             return Done::after(self.worker.meet(Step::Begin(Box::new(phase)), 0, outcome.err()));
         }
-        let Tally { started, latest, ops, bytes, cut_short, batch, latencies, timeline, .. } =
-            self.tally;
+        let Tally {
+            started,
+            latest,
+            ops,
+            bytes,
+            cut_short,
+            batch,
+            latencies,
+            timeline,
+            mut long_calls,
+            ..
+        } = self.tally;
         let mut counters = self.charged.unwrap_or_else(|| self.opening.elapsed(self.scope));
         // What the workload closes or frees after its last loop is in neither the time nor the CPU.
         if let Some((_, at_end)) = self.at_loop_end.filter(|(end, _)| *end == latest) {
             counters = Counters { storage: counters.storage, ..at_end };
         }
         let histogram = latencies.histogram();
-        let median = histogram.quantile(0.5).filter(|_| histogram.count() >= 2);
         let entries = if self.extras.listing.is_some() { ops } else { 0 };
-        let usual =
-            median.map(|ns| (ns as f64 / 1e9).max(entries as f64 * USUAL_SECONDS_PER_ENTRY));
-        // A phase that fails leaves no sample, so its stalls go with the untimed ones.
-        let stalls = match outcome {
-            Ok(()) => self.worker.stalls_among(self.tally.long_calls, usual, bytes),
-            Err(_) => Vec::new(),
+        let mut stalls_in = |part: usize, calls: &Histogram, bytes: u64| {
+            let median = calls.quantile(0.5).filter(|_| calls.count() >= 2);
+            let usual =
+                median.map(|ns| (ns as f64 / 1e9).max(entries as f64 * USUAL_SECONDS_PER_ENTRY));
+            // A phase that fails leaves no sample, so its stalls go with the untimed ones.
+            match outcome {
+                Ok(()) => self.worker.stalls_among(long_calls.of_part(part), usual, bytes),
+                Err(_) => Vec::new(),
+            }
         };
-        let report = Report {
+        let mut report = Report {
             counters,
-            stalls,
             started_ns: started,
             ended_ns: latest,
             ops,
@@ -244,6 +278,13 @@ impl<'w> Meter<'w> {
             timeline,
             ..self.extras
         };
+        if self.parts.is_empty() {
+            report.stalls = stalls_in(0, &report.histogram, bytes);
+        }
+        for (index, part) in self.parts.into_iter().enumerate() {
+            let stalls = stalls_in(index, &part.calls(), part.bytes);
+            report.parts.push(Report { stalls, ..part.report(&report) });
+        }
         Done::after(self.worker.meet(Step::End(Box::new(report)), ops, outcome.err()))
     }
 }

@@ -12,6 +12,7 @@ mod failure;
 mod file_names;
 mod merge;
 mod meter;
+mod mixed;
 mod pattern;
 mod protocol;
 mod stalls;
@@ -27,7 +28,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use cold::{Cgroup, ColdProof, Eviction, GoCold, judge, run_shell, storage_is_counted};
+pub use cold::{
+    Cgroup, ColdProof, DirectoryBlocks, Eviction, GoCold, judge, run_shell, storage_is_counted,
+};
 pub use coordinator::{Observer, Site, run};
 pub use failure::{During, Failure, Kind, Outcome};
 pub use file_names::{Names, Shuffle, mix};
@@ -35,6 +38,7 @@ pub use meter::Meter;
 pub use pattern::Pattern;
 pub use protocol::Phase;
 pub use stalls::settle as settle_stalls;
+pub use tally::Latencies;
 pub use worker::{Done, Worker};
 
 use crate::host::stall_monitor::StallMonitor;
@@ -71,6 +75,11 @@ pub trait Workload: Named {
         false
     }
 
+    /// Where it works.
+    fn area(&self) -> Area {
+        Area::Fresh
+    }
+
     /// How many phases it has, for the progress bar and for sharing out a budget.
     fn phase_count(&self) -> u32;
 
@@ -81,6 +90,17 @@ pub trait Workload: Named {
 
     /// One worker's part. All workers must go through the same phases and barriers.
     fn run(&self, worker: &mut Worker) -> Outcome<()>;
+}
+
+/// The directory that a workload is given.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Area {
+    /// An empty one for each repeat.
+    Fresh,
+    /// One for the whole run, in which it finds what earlier trials left.
+    Lasting,
+    /// The user's own, since it writes nothing.
+    InPlace,
 }
 
 /// A workload that can be handed to threads and to worker processes.

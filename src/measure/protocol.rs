@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use serde::{Deserialize, Serialize};
@@ -34,11 +35,21 @@ pub struct Phase {
     pub planned_ops: u64,
     /// The kernel's helper threads do part of the work, so the whole process is counted.
     pub counts_helpers: bool,
+    /// The kinds of operation that share a mixed phase. Each is reported as a phase of its own.
+    pub parts: Vec<Phase>,
+    /// Set for a phase that only prepares, and is not reported: its own time limit.
+    pub prepares_for: Option<Duration>,
 }
 
 impl Phase {
     pub fn new(PhaseName { workload, name }: PhaseName, planned_ops: u64) -> Self {
         Self { workload: workload.into(), name: name.into(), planned_ops, ..Self::default() }
+    }
+
+    /// One loop in which the operations of `parts` are mixed. It has no name of its own.
+    pub fn mixing(parts: Vec<Self>) -> Self {
+        let workload = parts.first().map(|part| part.workload.clone()).unwrap_or_default();
+        Self { workload, parts, planned_ops: u64::MAX, ..Self::default() }
     }
 
     pub fn param(mut self, param: Param, value: impl Into<Value>) -> Self {
@@ -94,6 +105,8 @@ pub struct Report {
     pub flush_ns: Option<u64>,
     pub listing: Option<Listing>,
     pub details: BTreeMap<String, f64>,
+    /// Of a mixed phase, in the order of its parts.
+    pub parts: Vec<Report>,
 }
 
 /// Why a worker has come to the barrier.

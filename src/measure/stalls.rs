@@ -34,6 +34,8 @@ pub struct LongCall {
     pub is_step: bool,
     /// The worker finished other calls meanwhile.
     pub overlaps: bool,
+    /// In a mixed phase, its kind of operation.
+    pub part: usize,
 }
 
 /// The longest calls of a phase, kept without allocating.
@@ -69,6 +71,11 @@ impl LongCalls {
             self.0.remove(shortest);
         }
         self.0.push(call);
+    }
+
+    /// Takes out those of one part of a mixed phase.
+    pub fn of_part(&mut self, part: usize) -> Self {
+        Self(self.0.extract_if(.., |call| call.part == part).collect())
     }
 
     /// The possible stalls among them. The sleeps that they account for leave `sleeps`.
@@ -248,7 +255,7 @@ mod tests {
 
     fn call(start: u64, seconds: u64) -> LongCall {
         let span = start * SECOND..(start + seconds) * SECOND;
-        LongCall { span, bytes: 0, is_step: false, overlaps: false }
+        LongCall { span, bytes: 0, is_step: false, overlaps: false, part: 0 }
     }
 
     #[test]

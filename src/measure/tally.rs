@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Outcome;
 use super::protocol::Pulse;
 use super::stalls::{LongCall, LongCalls};
-use super::timeline::Timeline;
+use super::timeline::{Timeline, Work};
 use crate::results::Histogram;
 
 /// Two digits keep every bucket's middle within 0.4% of what it stands for.
@@ -32,7 +32,7 @@ impl Latencies {
     pub fn record(&mut self, nanoseconds: u64) {
         self.buckets.saturating_record(nanoseconds);
         self.max_ns = self.max_ns.max(nanoseconds);
-        self.total_ns += nanoseconds;
+        self.total_ns = self.total_ns.saturating_add(nanoseconds);
     }
 
     pub fn histogram(&self) -> Histogram {
@@ -107,20 +107,22 @@ impl<'p, C: Fn() -> u64> Tally<'p, C> {
     /// Counts work that began at `began` and has just ended, and gives its latency.
     #[inline]
     pub fn count(&mut self, began: u64, ops: u64, bytes: u64) -> u64 {
+        self.advance(0, began, ops, bytes);
+        self.latencies.record(self.latest - began);
+        self.timeline.add(self.latest - self.started, Work { ops, bytes, ..Work::default() });
+        self.latest - began
+    }
+
+    /// The same, but that latencies and the timeline are left to `part`.
+    #[inline]
+    pub fn advance(&mut self, part: usize, began: u64, ops: u64, bytes: u64) {
         let overlaps = began < self.latest;
         self.latest = (self.clock)();
-        self.long_calls.note(LongCall {
-            span: began..self.latest,
-            bytes,
-            is_step: false,
-            overlaps,
-        });
+        let span = began..self.latest;
+        self.long_calls.note(LongCall { span, bytes, is_step: false, overlaps, part });
         self.ops += ops;
         self.bytes += bytes;
-        self.latencies.record(self.latest - began);
-        self.timeline.add(self.latest - self.started, ops, bytes);
         self.pulse.ops.store(self.ops, Relaxed);
-        self.latest - began
     }
 
     /// Ends work that is no operation. It may have flushed what came since the step before.
@@ -136,6 +138,7 @@ impl<'p, C: Fn() -> u64> Tally<'p, C> {
             bytes: self.stepped.1,
             is_step: true,
             overlaps: false,
+            part: 0,
         });
     }
 

@@ -12,24 +12,44 @@ const FIRST_SHIFT: u32 = 20;
 pub struct Timeline {
     /// A slot is two to this power nanoseconds wide.
     shift: u32,
-    /// Operations and bytes.
-    slots: Vec<(u64, u64)>,
+    slots: Vec<Work>,
+}
+
+/// What finished in one slot. The latencies are zero where they are not kept.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Work {
+    pub ops: u64,
+    pub bytes: u64,
+    pub total_ns: u64,
+    pub max_ns: u64,
+}
+
+impl Work {
+    #[inline]
+    fn plus(self, other: Self) -> Self {
+        Self {
+            ops: self.ops + other.ops,
+            bytes: self.bytes + other.bytes,
+            total_ns: self.total_ns.saturating_add(other.total_ns),
+            max_ns: self.max_ns.max(other.max_ns),
+        }
+    }
 }
 
 impl Default for Timeline {
     fn default() -> Self {
-        Self { shift: FIRST_SHIFT, slots: vec![(0, 0); SLOTS] }
+        Self { shift: FIRST_SHIFT, slots: vec![Work::default(); SLOTS] }
     }
 }
 
 impl Timeline {
     #[inline]
-    pub fn add(&mut self, elapsed_ns: u64, ops: u64, bytes: u64) {
+    pub fn add(&mut self, elapsed_ns: u64, work: Work) {
         while elapsed_ns >> self.shift >= SLOTS as u64 {
             self.widen();
         }
         let slot = &mut self.slots[(elapsed_ns >> self.shift) as usize];
-        *slot = (slot.0 + ops, slot.1 + bytes);
+        *slot = slot.plus(work);
     }
 
     /// Adds a worker that began `delay_ns` after the first.
@@ -37,32 +57,33 @@ impl Timeline {
         while self.shift < other.shift {
             self.widen();
         }
-        for (index, &(ops, bytes)) in other.slots.iter().enumerate().filter(|(_, slot)| slot.0 > 0)
-        {
-            self.add(((index as u64) << other.shift) + delay_ns, ops, bytes);
+        for (index, &work) in other.slots.iter().enumerate().filter(|(_, work)| work.ops > 0) {
+            self.add(((index as u64) << other.shift) + delay_ns, work);
         }
     }
 
     pub fn slices(mut self, elapsed_ns: u64) -> Vec<Slice> {
-        self.add(elapsed_ns, 0, 0);
-        let used = &self.slots[..=(elapsed_ns.saturating_sub(1) >> self.shift) as usize];
-        let until = |index: usize| elapsed_ns.min((index as u64 + 1) << self.shift) as f64 / 1e9;
-        let slice = |(index, &(ops, bytes))| Slice { until: until(index), ops, bytes };
-        let mut slices: Vec<_> = used.iter().enumerate().map(slice).collect();
-        if let (Some(last), Some(on_the_edge)) = (slices.last_mut(), self.slots.get(used.len())) {
-            last.ops += on_the_edge.0;
-            last.bytes += on_the_edge.1;
+        self.add(elapsed_ns, Work::default());
+        let last = (elapsed_ns.saturating_sub(1) >> self.shift) as usize;
+        if let Some(&on_the_edge) = self.slots.get(last + 1) {
+            self.slots[last] = self.slots[last].plus(on_the_edge);
         }
-        slices
+        let slice = |(index, work): (usize, &Work)| Slice {
+            until: elapsed_ns.min((index as u64 + 1) << self.shift) as f64 / 1e9,
+            ops: work.ops,
+            bytes: work.bytes,
+            mean_ns: (work.max_ns > 0).then(|| work.total_ns / work.ops),
+            max_ns: (work.max_ns > 0).then_some(work.max_ns),
+        };
+        self.slots[..=last].iter().enumerate().map(slice).collect()
     }
 
     #[cold]
     fn widen(&mut self) {
         for index in 0..SLOTS / 2 {
-            let (left, right) = (self.slots[2 * index], self.slots[2 * index + 1]);
-            self.slots[index] = (left.0 + right.0, left.1 + right.1);
+            self.slots[index] = self.slots[2 * index].plus(self.slots[2 * index + 1]);
         }
-        self.slots[SLOTS / 2..].fill((0, 0));
+        self.slots[SLOTS / 2..].fill(Work::default());
         self.shift += 1;
     }
 }

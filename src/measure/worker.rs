@@ -168,13 +168,18 @@ impl Worker {
             let late = index >= self.least_ops
                 && limit.is_some_and(|limit| began.elapsed() > limit)
                 || index > 0 && StallMonitor::running_ns() >= self.cutoff_ns;
-            if late || self.pulse().stop.load(Relaxed) {
+            if late || self.must_stop() {
                 return Ok(index);
             }
             self.wrote(step(index)?);
             self.shows_life();
         }
         Ok(count)
+    }
+
+    /// Whether a signal, or another worker's failure, has ended the run.
+    pub fn must_stop(&self) -> bool {
+        self.pulse().stop.load(Relaxed)
     }
 
     /// Tells the watchdog that untimed work is getting on.
@@ -241,7 +246,8 @@ impl Worker {
         bytes: u64,
     ) -> Vec<Stall> {
         self.moved.set(self.moved.get() + bytes);
-        let mut sleeps = self.watch.take();
+        let mut sleeps = self.untimed_sleeps.take();
+        sleeps.extend(self.watch.take());
         let stalls = calls.judge(usual, &mut sleeps, &self.watch);
         self.untimed_sleeps.replace(sleeps);
         stalls

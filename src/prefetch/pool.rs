@@ -1,26 +1,44 @@
 //! The threads: one that watches the command, and as many as there are tasks in flight.
 
 use std::collections::VecDeque;
+use std::mem::take;
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
 use rustix::event::{PollFd, PollFlags};
 
+use super::Options;
+use super::fetch::Fetcher;
 use super::fetch::calls::Root;
 use super::fetch::task::Task;
+use super::open_ahead::{Call, Gate};
+use super::predict::Predictor;
+use super::predict::feed::Feed;
+use super::predict::order::{self, WalkOrder};
+use super::predict::start::named_directories;
+use super::predict::walk::Walk;
 use super::schedule::{InFlight, Schedule};
-use super::watch::proc::{Sample, StallDetector};
-use crate::results::Fetched;
+use super::tree::Tree;
+use super::watch::proc::Sample;
+use crate::results::{ByteString, Fetched};
+use crate::sys::helper::Channel;
 
 const STACK_BYTES: usize = 256 * 1024;
+const SAMPLE_FOR_A_MISS: Duration = Duration::from_millis(2);
 const SAMPLE_WHEN_SLOW: Duration = Duration::from_millis(8);
 const SAMPLE_OTHERWISE: Duration = Duration::from_millis(25);
 /// Lets events gather, so that each does not cost a wake-up.
 const BETWEEN_EVENTS: Duration = Duration::from_millis(1);
+/// A command with one of these words may unmount before it does anything else.
+const UNMOUNTS: [&str; 4] = ["umount", "fusermount", "fusermount3", "--remount"];
 
 pub struct Pool {
     root: Root,
+    calls: Option<Receiver<Call>>,
+    ancestor: Mutex<Option<Channel>>,
     state: Mutex<State>,
     has_tasks: Condvar,
 }
@@ -32,10 +50,40 @@ struct State {
     free: usize,
 }
 
+/// What there is to know before fetching for a command.
+pub struct Start<'a> {
+    /// Absolute, as the user spelt it.
+    pub directory: &'a Path,
+    pub working_directory: &'a Path,
+    pub command: &'a [ByteString],
+    pub options: Options,
+    pub gate: Option<Gate>,
+    pub feeds: Vec<Box<dyn Feed>>,
+    /// To a thread of fswhy that runs [`serve`](super::watch::waits::serve).
+    pub ancestor: Option<Channel>,
+}
+
 impl Pool {
-    pub fn new(root: Root, schedule: Schedule) -> Arc<Self> {
-        let state = Mutex::new(State { schedule, ready: VecDeque::new(), free: 0 });
-        Arc::new(Self { root, state, has_tasks: Condvar::new() })
+    /// Puts the parts together. It looks at the root, so it may block.
+    pub fn start(mut root: Root, start: Start<'_>) -> Arc<Self> {
+        root.spell_as(start.directory);
+        let (words, mut tree) = (order::words(start.command), Tree::new());
+        let (locate, may_start_at) =
+            (|it: &Path| root.relative(it), |it: &Path| root.may_start_at(it));
+        let named = named_directories(&words, start.working_directory, locate, may_start_at);
+        let predictor = Box::new(Walk::new(WalkOrder::guess(&words), &mut tree, &named));
+        let (gate, pattern) = (start.gate, predictor.pattern());
+        let fetcher = Fetcher::new(start.options, &root, pattern, gate.as_ref(), start.feeds);
+        let mut schedule = Schedule::new(tree, predictor, fetcher, gate.is_some());
+        let may_unmount = words.iter().any(|word| UNMOUNTS.iter().any(|it| word.ends_with(it)));
+        schedule.waits_for_command = may_unmount && schedule.fetcher.follows_walk();
+        Arc::new(Self {
+            root,
+            calls: gate.map(|gate| gate.calls),
+            ancestor: Mutex::new(start.ancestor),
+            state: Mutex::new(State { schedule, ready: VecDeque::new(), free: 0 }),
+            has_tasks: Condvar::new(),
+        })
     }
 
     /// Returns the counts. The lock is never released, so that no more tasks are given out.
@@ -48,46 +96,55 @@ impl Pool {
     }
 
     pub fn watch(self: Arc<Self>, command: u32) {
-        let mut stalls = StallDetector::default();
-        let mut next_sample = Instant::now() + SAMPLE_WHEN_SLOW;
+        let mut ancestor = self.ancestor.lock().ok().and_then(|mut it| it.take());
+        let (mut next_sample, mut first_call) = (Instant::now() + SAMPLE_FOR_A_MISS, None);
         loop {
             let mut state = self.lock();
             state.schedule.read_inotify();
+            let waiting = self.calls.iter().flat_map(|calls| calls.try_iter().take(calls.len()));
+            for call in first_call.take().into_iter().chain(waiting) {
+                self.take_call(&mut state.schedule, &call);
+            }
             let inotify = state.schedule.watches.inotify.clone();
-            let is_slow = state.schedule.fetcher.throttle.is_slow();
             self.dispatch(state, false);
             thread::sleep(BETWEEN_EVENTS);
-            let timeout = next_sample.saturating_duration_since(Instant::now()).try_into().ok();
-            let mut events: Vec<_> =
-                inotify.iter().map(|i| PollFd::new(i, PollFlags::IN)).collect();
-            let _ = rustix::event::poll(&mut events, timeout.as_ref());
+            if let Some(calls) = &self.calls {
+                first_call = calls.recv_deadline(next_sample).ok();
+            } else {
+                let timeout = next_sample.saturating_duration_since(Instant::now()).try_into().ok();
+                let mut events: Vec<_> =
+                    inotify.iter().map(|it| PollFd::new(it, PollFlags::IN)).collect();
+                _ = rustix::event::poll(&mut events, timeout.as_ref());
+            }
             if Instant::now() >= next_sample {
-                self.sample(command, &mut stalls);
-                let interval = if is_slow { SAMPLE_WHEN_SLOW } else { SAMPLE_OTHERWISE };
+                let interval = self.sample(command, ancestor.as_mut());
                 next_sample = Instant::now() + interval;
             }
         }
     }
 
-    fn sample(&self, command: u32, stalls: &mut StallDetector) {
-        let mut sample = Sample::of(command);
-        if !self
-            .lock()
-            .schedule
-            .fetcher
-            .throttle
-            .resume_if_due(sample.waits_for_stat, Instant::now())
-        {
-            return;
+    fn take_call(&self, schedule: &mut Schedule, call: &Call) {
+        if self.root.holds(&call.path) {
+            schedule.take_call(call);
         }
-        sample.find_open(|path| self.root.relative(&path));
+    }
+
+    /// Returns the time until the next sample.
+    fn sample(&self, command: u32, ancestor: Option<&mut Channel>) -> Duration {
+        let mut sample = Sample::of(command, ancestor, |path| self.root.relative(path));
+        let (waits, now) = (!sample.waits.is_empty(), Instant::now());
+        if !self.lock().schedule.fetcher.throttle.resume_if_due(waits, now) {
+            return SAMPLE_OTHERWISE;
+        }
+        sample.find_open(|path| self.root.relative(path));
         let schedule = &mut self.lock().schedule;
-        schedule.read_inotify();
-        let is_stalled =
-            stalls.update(&sample, schedule.fetcher.is_idle(), schedule.fetcher.throttle.latency());
-        let event = sample.event(&mut schedule.tree, is_stalled);
-        if schedule.observe(&[event]) {
-            *stalls = StallDetector::default();
+        schedule.take_sample(sample);
+        match schedule.fetcher.throttle.latency() {
+            Some(latency) if schedule.fetcher.expects_miss() => {
+                (latency / 2).clamp(SAMPLE_FOR_A_MISS, SAMPLE_WHEN_SLOW)
+            }
+            _ if waits || schedule.fetcher.throttle.is_slow() => SAMPLE_WHEN_SLOW,
+            _ => SAMPLE_OTHERWISE,
         }
     }
 
@@ -105,7 +162,8 @@ impl Pool {
         let lacking = ready.len().saturating_sub(*free);
         let to_wake = ready.len().saturating_sub(before).saturating_sub(lacking);
         *free += lacking;
-        let to_close = std::mem::take(&mut schedule.fetcher.to_close);
+        let to_close =
+            (take(&mut schedule.fetcher.to_close), take(&mut schedule.fetcher.feeds.to_close));
         drop(state);
         (0..to_wake).for_each(|_| self.has_tasks.notify_one());
         for _ in 0..lacking {

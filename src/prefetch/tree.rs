@@ -75,18 +75,32 @@ pub struct Node {
     pub entries: Option<usize>,
     /// How many of them we have fetched.
     pub entries_fetched: usize,
-    /// File data read ahead in it, counted in entries.
-    pub data_weight: usize,
     /// When we finished fetching it.
     pub fetched: Option<Instant>,
     /// A file that we fetched, to test later whether the cache still holds it.
     pub last_file: Option<Box<OsStr>>,
+    /// A walk starts here.
+    pub is_start: bool,
+    /// The command has had it open, so it has probably listed it.
+    pub was_opened: bool,
+    /// The last of its subdirectories that we listed had none of its own.
+    pub holds_leaves: bool,
+    /// When it was put on the shelf, if the command has not entered it since.
+    pub shelved: Option<Instant>,
+    /// Requests made to list it, and for its entries' attributes, that are not known to be of use.
+    pub unused_listing: f64,
+    pub unused_attributes: f64,
 }
 
 impl Node {
     /// Its share of the lead.
     pub fn weight(&self) -> usize {
-        DIRECTORY_WEIGHT + self.entries.unwrap_or(GUESSED_ENTRIES) + self.data_weight
+        DIRECTORY_WEIGHT + self.entries.unwrap_or(GUESSED_ENTRIES)
+    }
+
+    /// Going by the entries whose attributes have been fetched.
+    pub fn holds_mostly_directories(&self) -> bool {
+        (1..2 * self.children.len()).contains(&self.entries_fetched)
     }
 
     pub fn is_leaf(&self) -> bool {
@@ -136,7 +150,11 @@ impl Tree {
     }
 
     pub fn find(&self, path: &Path) -> Option<Id> {
-        path.iter().try_fold(ROOT, |parent, name| self.by_name.get(&(parent, name.into())).copied())
+        path.iter().try_fold(ROOT, |parent, name| self.find_child(parent, name))
+    }
+
+    pub fn find_child(&self, parent: Id, name: &OsStr) -> Option<Id> {
+        self.by_name.get(&(parent, name.into())).copied()
     }
 
     /// From the root; empty for the root itself.

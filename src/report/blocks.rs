@@ -18,6 +18,8 @@ pub enum Align {
 pub struct Table {
     pub columns: Vec<(String, Align)>,
     pub rows: Vec<Vec<String>>,
+    /// Whether the last column holds paths, of which a narrow screen keeps the end.
+    pub ends_in_paths: bool,
 }
 
 impl Table {
@@ -27,7 +29,15 @@ impl Table {
             Some(title) => (title.to_owned(), Align::Left),
             None => (title.as_ref().to_owned(), Align::Right),
         };
-        Self { columns: titles.into_iter().map(column).collect(), rows: Vec::new() }
+        Self {
+            columns: titles.into_iter().map(column).collect(),
+            rows: Vec::new(),
+            ends_in_paths: false,
+        }
+    }
+
+    pub fn ending_in_paths(self) -> Self {
+        Self { ends_in_paths: true, ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
@@ -37,9 +47,20 @@ impl Table {
     }
 
     /// Drops the columns in which no row has a figure.
-    pub fn without_empty_columns(mut self) -> Self {
+    pub fn without_empty_columns(self) -> Self {
+        self.keeping(|table, column| {
+            table.rows.iter().any(|row| !row[column].is_empty() && row[column] != ABSENT)
+        })
+    }
+
+    /// Drops the columns with these titles.
+    pub fn without(self, titles: &[&str]) -> Self {
+        self.keeping(|table, column| !titles.contains(&table.columns[column].0.as_str()))
+    }
+
+    fn keeping(mut self, is_kept: impl Fn(&Self, usize) -> bool) -> Self {
         for column in (0..self.columns.len()).rev() {
-            if self.rows.iter().all(|row| row[column].is_empty() || row[column] == ABSENT) {
+            if !is_kept(&self, column) {
                 self.columns.remove(column);
                 self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
             }

@@ -2,41 +2,116 @@
 
 use super::blocks::{Align, Block, Table};
 use super::labels;
-use super::sections::{self, comparison::side_by_side, method, verdict};
+use super::sections::comparison::contest::contests;
+use super::sections::comparison::tables::Layout;
+use super::sections::comparison::{self, gate, standings};
+use super::sections::verdict::{self, Verdict};
+use super::sections::{self, changes, history, method};
 use crate::results::{Document, Piece, code_span, pieces, printable};
 
+const SIDE_BY_SIDE: &str = "Side by side";
+const METHOD: &str = "### Machine and method";
+const FOLD: &str = "<details>\n<summary>All the figures, the warnings and the method</summary>";
+const END_OF_FOLD: &str = "</details>";
+
 pub fn render(documents: &[Document]) -> String {
+    let parts = match documents {
+        [only] if only.comparison.is_some() => of_comparison(only),
+        _ => in_full(documents),
+    };
+    parts.join("\n\n") + "\n"
+}
+
+/// For a pull request: the verdict and what changed, with the rest folded.
+fn of_comparison(document: &Document) -> Vec<String> {
+    let documents = std::slice::from_ref(document);
+    let contests = contests(documents);
+    let mut parts = vec![format!("## {}", literal(&labels::title_of_all(documents)))];
+    if let Some(gate) = gate::outcome(document) {
+        let counts = gate.counts.iter().map(|counts| format!(" {counts}"));
+        parts.push([format!("**{}**", text(&gate.sentence))].into_iter().chain(counts).collect());
+    }
+    let wins = standings::verdicts(&contests).into_iter().filter(|it| it.word == standings::WINS);
+    parts.extend(list(wins));
+    parts.extend(list(verdict::findings(document).into_iter()));
+    let changed = [comparison::changed, history::changed, changes::blocks];
+    parts.extend(changed.iter().flat_map(|section| section(document)).map(|it| block(&it)));
+
+    parts.push(FOLD.into());
+    parts.extend(list(verdict::remarks(document).into_iter().chain(cautions(documents))));
+    let rest = [
+        comparison::side_by_side(documents, &contests, Layout::Full),
+        comparison::blocks(document),
+        history::blocks(document),
+    ];
+    parts.extend(rest.iter().flatten().map(block));
+    parts.extend(machine_and_method(document));
+    parts.push(END_OF_FOLD.into());
+    parts
+}
+
+fn in_full(documents: &[Document]) -> Vec<String> {
+    let contests = contests(documents);
     let mut parts = Vec::new();
-    let side_by_side = side_by_side::blocks(&labels::subjects(documents));
+    if !contests.is_empty() || documents.len() > 1 {
+        let verdicts = comparison::verdicts(documents, &contests);
+        parts.extend(list(verdicts.into_iter().chain(cautions(documents))));
+        parts.extend(comparison::setups(documents).iter().map(block));
+        parts
+            .extend(comparison::side_by_side(documents, &contests, Layout::Full).iter().map(block));
+    }
+    let has_cautioned = !parts.is_empty();
+    if has_cautioned {
+        parts.insert(0, format!("## {SIDE_BY_SIDE}"));
+    }
     for (document, title) in documents.iter().zip(labels::titles(documents)) {
         parts.push(format!("## {}", literal(&title)));
         parts.extend(document.targets.iter().map(|target| literal(&verdict::mount_line(target))));
-        let items: Vec<String> = verdict::of(document).iter().map(item).collect();
-        parts.extend((!items.is_empty()).then(|| items.join("\n")));
+        let cautions = if has_cautioned { Vec::new() } else { cautions(documents) };
+        let verdicts = [
+            verdict::outcomes(document),
+            verdict::findings(document),
+            verdict::remarks(document),
+            cautions,
+        ];
+        parts.extend(list(verdicts.into_iter().flatten()));
         parts.extend(sections::figures(document).iter().map(block));
-        parts.push("### Machine and method".into());
-        parts.extend(method::blocks(document).iter().map(block));
+        parts.extend(machine_and_method(document));
     }
-    if !side_by_side.is_empty() {
-        parts.push("## Side by side".into());
-        parts.extend(side_by_side.iter().map(block));
-    }
-    parts.join("\n\n") + "\n"
+    parts
+}
+
+fn cautions(documents: &[Document]) -> Vec<Verdict<'static>> {
+    verdict::cautions(documents).into_iter().map(Verdict::caution).collect()
+}
+
+fn machine_and_method(document: &Document) -> Vec<String> {
+    [METHOD.into()].into_iter().chain(method::blocks(document).iter().map(block)).collect()
 }
 
 /// Whether `text` is a report from [`render`], and not a document that one was pasted into.
 pub fn is_ours(text: &str) -> bool {
+    let is_side_by_side = |section: &str| section.lines().next() == Some(SIDE_BY_SIDE);
     let is_report = |section: &str| {
-        section.starts_with("Side by side\n")
-            || (section.contains("\n### Machine and method\n")
-                && section.contains("\n| Program | "))
+        is_side_by_side(section) || (section.contains(METHOD) && section.contains("\n| Program | "))
+    };
+    let Some(sections) = text.strip_prefix("## ").map(|rest| rest.split("\n## ")) else {
+        return false;
     };
     let last = text.lines().next_back().unwrap_or_default();
-    text.strip_prefix("## ").is_some_and(|rest| rest.split("\n## ").all(is_report))
-        && (last.starts_with('|') || last == method::RATES || text.contains("\n## Side by side\n"))
+    let is_folded = last == END_OF_FOLD && text.matches(END_OF_FOLD).count() == 1;
+    sections.clone().all(is_report)
+        && (last.starts_with('|')
+            || last == method::RATES
+            || (is_folded && text.contains(FOLD))
+            || sections.skip(1).last().is_some_and(is_side_by_side))
 }
 
-fn item(verdict: &verdict::Verdict) -> String {
+fn list<'a>(verdicts: impl Iterator<Item = Verdict<'a>>) -> Option<String> {
+    verdicts.map(|verdict| item(&verdict)).reduce(|list, item| list + "\n" + &item)
+}
+
+fn item(verdict: &Verdict) -> String {
     let mut lines = vec![format!("- **{}:** {}", verdict.word, text(&verdict.sentence))];
     lines.extend(
         verdict.details.iter().map(|(lead, detail)| format!("  - {lead}: {}", text(detail))),

@@ -5,6 +5,7 @@ pub mod csv;
 pub mod html;
 mod labels;
 pub mod markdown;
+mod plain;
 pub mod prometheus;
 pub mod redact;
 pub mod sections;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use crate::results::{
-    Activity, Document, Finding, Measurement, Profile, Status, grouped, printable,
+    Activity, Document, Finding, Latency, Measurement, Profile, Recurrence, Status, Watch, grouped,
+    printable,
 };
 
 /// Every file starts with this metric.
@@ -26,6 +27,7 @@ pub fn render(documents: &[Document]) -> String {
         metrics.of_run(document, &run);
         document.findings.iter().for_each(|finding| metrics.of_finding(finding, &run));
         document.measurements.iter().for_each(|it| metrics.of_measurement(it, &run));
+        document.watch.iter().for_each(|watch| metrics.of_watch(watch, &run));
         match (&document.activity, document.profiles.first()) {
             (Some(activity), _) => metrics.of_activity(activity, &run),
             (None, Some(profile)) => metrics.of_profile(profile, &run),
@@ -67,7 +69,7 @@ impl Metrics {
         self.set("run_start_timestamp_seconds", "When the run began.", run, started);
         self.set("run_duration_seconds", "How long the run took.", run, document.run.seconds);
         for severity in ["slow", "warning", "note"] {
-            let of_it = document.findings.iter().filter(|it| severity_of(it) == severity);
+            let of_it = document.findings.iter().filter(|it| word(it.severity) == severity);
             let labels = with(run, [("severity", severity.into())]);
             self.set(
                 "findings",
@@ -80,7 +82,7 @@ impl Metrics {
 
     fn of_finding(&mut self, finding: &Finding, run: &Labels) {
         let mut labels =
-            with(run, [("id", finding.id.clone()), ("severity", severity_of(finding))]);
+            with(run, [("id", finding.id.clone()), ("severity", word(finding.severity))]);
         labels.extend(finding.target.as_ref().map(|path| ("path", path.to_string())));
         self.set("finding", "1 for each finding of the run.", &labels, Some(1.0));
     }
@@ -143,6 +145,56 @@ impl Metrics {
         }
     }
 
+    fn of_watch(&mut self, watch: &Watch, run: &Labels) {
+        self.of_stalls(&watch.pauses, run);
+        for directory in &watch.directories {
+            let labels = with(run, [("path", directory.path.to_string())]);
+            // The sum of no floats is a negative zero.
+            let total =
+                |of: fn(&Recurrence) -> f64| 0.0 + directory.stalls.iter().map(of).sum::<f64>();
+            for (name, help, value) in [
+                ("stalls", "The stalls so far.", total(|it| it.count as f64)),
+                ("stall_seconds", "Their length in all.", total(|it| it.seconds)),
+                (
+                    "stalled_for_seconds",
+                    "The length so far of a stall that is on, or 0.",
+                    directory.stalled_for_seconds.unwrap_or(0.0),
+                ),
+            ] {
+                self.set(name, help, &labels, Some(value));
+            }
+            self.of_stalls(&directory.stalls, &labels);
+            for probe in &directory.probes {
+                let labels = with(&labels, [("probe", probe.name.clone())]);
+                let seconds = |of: fn(Latency) -> u64| Some(of(probe.latency_ns?) as f64 / 1e9);
+                let spent = probe.histogram.total_ns as f64 / 1e9;
+                for (name, help, value) in [
+                    ("probes", "The probes that were answered.", Some(probe.answered as f64)),
+                    ("probe_seconds", "The time that they took in all.", Some(spent)),
+                    ("probe_errors", "The probes that failed.", Some(probe.failed as f64)),
+                    ("probe_p50_seconds", "A probe's median latency.", seconds(|it| it.p50)),
+                    ("probe_p99_seconds", "Its 99th percentile.", seconds(|it| it.p99)),
+                    ("probe_max_seconds", "Its longest.", seconds(|it| it.max)),
+                ] {
+                    self.set(name, help, &labels, value);
+                }
+            }
+        }
+    }
+
+    fn of_stalls(&mut self, by_cause: &[Recurrence], place: &Labels) {
+        for stalls in by_cause {
+            let labels = with(place, [("cause", word(stalls.cause))]);
+            for (name, help, value) in [
+                ("cause_stalls", "The stalls that have one cause.", Some(stalls.count as f64)),
+                ("cause_longest_seconds", "The longest of them.", Some(stalls.longest.seconds)),
+                ("cause_period_seconds", "The time from one to the next.", stalls.period_seconds),
+            ] {
+                self.set(name, help, &labels, value);
+            }
+        }
+    }
+
     fn of_profile(&mut self, profile: &Profile, run: &Labels) {
         for mount in &profile.mounts {
             let (place, fs_type) = (&mount.place, mount.fs_type.clone());
@@ -173,6 +225,7 @@ impl Metrics {
     }
 }
 
-fn severity_of(finding: &Finding) -> String {
-    serde_json::json!(finding.severity).as_str().unwrap_or_default().into()
+/// A value of an enumeration, as JSON has it.
+fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().into()
 }

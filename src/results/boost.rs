@@ -50,10 +50,35 @@ pub struct Fetched {
     /// Whether some directories were left out because listing would have changed their access time.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skipped_for_atime: bool,
+    /// Whether reading files ahead was given up, because a second open dropped their data.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub data_not_kept: bool,
     /// Why and how often fetching paused.
     pub pauses: Vec<Pause>,
-    /// Time for which fetching competed with the command and gained nothing.
+    /// Time for which fetching competed with the command and gained nothing, if it backed off.
     pub competed_seconds: f64,
+    /// With `--open-ahead`, unless it fell back to plain boost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened_ahead: Option<OpenedAhead>,
+}
+
+/// What `--open-ahead` did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct OpenedAhead {
+    /// Files and directories opened ahead.
+    pub opened: u64,
+    /// The command's opens that were answered with one of those.
+    pub handed_over: u64,
+    /// Its other opens for reading under the directory, which it made itself.
+    pub missed: u64,
+    /// Those opened ahead that were closed unused.
+    pub wasted: u64,
+    /// The command's calls that waited for an answer from fswhy, under any directory.
+    pub calls_intercepted: u64,
+    /// Why opening ahead ended before the command did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stood_down: Option<String>,
 }
 
 /// The pauses in fetching that had one reason.

@@ -6,39 +6,54 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::{ByteString, Document, Target};
 
-/// What is found, and what stands in its place.
-type Rules = Vec<(Regex, &'static str)>;
+struct Rules {
+    /// Each rule needs one of these in the text, or a secret word.
+    signs: &'static [char],
+    /// What is found, and what stands in its place.
+    table: LazyLock<Vec<(Regex, &'static str)>>,
+}
 
-const SECRET_NAME: &str =
-    r"[\w.-]*(?:pass|pwd|secret|token|key|cred|auth|sig|cookie|psk|sas)[\w.-]*";
+const SECRET_WORDS: &str = "pass|pwd|secret|token|key|cred|auth|sig|cookie|psk|sas";
 const VALUE: &str = r#"(?:"(?:[^"]|"")*"|'(?:[^']|'')*'|[^,]*)"#;
 
-static IN_OPTIONS: LazyLock<Rules> = LazyLock::new(|| {
-    rules([
-        (&format!(r"\b({SECRET_NAME})={VALUE}"), "$1=hidden"),
-        (r"\b(user(?:name)?=[^,%]*%)[^,]*", "${1}hidden"),
-        (r"://[^,]*@", "://hidden@"),
-        (r"(://[^,?]*\?)[^,]*", "${1}hidden"),
-    ])
-});
+static IN_OPTIONS: Rules = Rules {
+    signs: &['%', '@', '?'],
+    table: LazyLock::new(|| {
+        rules([
+            (&secret_setting(), "$1=hidden"),
+            (r"\b(user(?:name)?=[^,%]*%)[^,]*", "${1}hidden"),
+            (r"://[^,]*@", "://hidden@"),
+            (r"(://[^,?]*\?)[^,]*", "${1}hidden"),
+        ])
+    }),
+};
 
 /// A source is one value, so a password there may hold commas and spaces.
-static IN_SOURCE: LazyLock<Rules> = LazyLock::new(|| {
-    rules([
-        // The user's name may itself be a token.
-        (r"(^|:)//.*@", "$1//hidden@"),
-        (r"(//[^?]*\?).*", "${1}hidden"),
-        // An rclone connection string, whose settings can be called anything.
-        (&format!(r"([,;][\w.-]+)={VALUE}"), "$1=hidden"),
-        (&format!(r"\b({SECRET_NAME})={VALUE}"), "$1=hidden"),
-    ])
-});
+static IN_SOURCE: Rules = Rules {
+    signs: &['@', '?', '='],
+    table: LazyLock::new(|| {
+        rules([
+            // The user's name may itself be a token.
+            (r"(^|:)//.*@", "$1//hidden@"),
+            (r"(//[^?]*\?).*", "${1}hidden"),
+            // An rclone connection string, whose settings can be called anything.
+            (&format!(r"([,;][\w.-]+)={VALUE}"), "$1=hidden"),
+            (&secret_setting(), "$1=hidden"),
+        ])
+    }),
+};
 
 /// `user:password@host`, which Lustre's `server@tcp:standby@tcp:/name` looks like.
-static BARE_LOGIN: LazyLock<Rules> =
-    LazyLock::new(|| rules([(r"^([\w.-]+#)?[^/:%]*[:%][^/].*@", "${1}hidden@")]));
+static BARE_LOGIN: Rules = Rules {
+    signs: &['@'],
+    table: LazyLock::new(|| rules([(r"^([\w.-]+#)?[^/:%]*[:%][^/].*@", "${1}hidden@")])),
+};
 
-fn rules<const N: usize>(table: [(&str, &'static str); N]) -> Rules {
+fn secret_setting() -> String {
+    format!(r"\b([\w.-]*(?:{SECRET_WORDS})[\w.-]*)={VALUE}")
+}
+
+fn rules<const N: usize>(table: [(&str, &'static str); N]) -> Vec<(Regex, &'static str)> {
     let compile = |pattern| {
         let mut builder = RegexBuilder::new(pattern);
         builder.unicode(false).case_insensitive(true).dot_matches_new_line(true);
@@ -48,7 +63,13 @@ fn rules<const N: usize>(table: [(&str, &'static str); N]) -> Rules {
 }
 
 fn apply(rules: &Rules, text: &[u8]) -> Vec<u8> {
-    rules.iter().fold(text.to_vec(), |text, (pattern, instead)| {
+    // Compiling the rules takes a quarter of a short scan's time, and most mounts have no secret.
+    let lowered = String::from_utf8_lossy(text).to_ascii_lowercase();
+    let has_word = SECRET_WORDS.split('|').any(|word| lowered.contains(word));
+    if !has_word && !lowered.contains(rules.signs) {
+        return text.to_vec();
+    }
+    rules.table.iter().fold(text.to_vec(), |text, (pattern, instead)| {
         pattern.replace_all(&text, instead.as_bytes()).into_owned()
     })
 }

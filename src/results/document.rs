@@ -1,5 +1,6 @@
 //! The top level of the document.
 
+use std::collections::HashMap;
 use std::time::SystemTime;
 
 use schemars::JsonSchema;
@@ -30,10 +31,10 @@ pub struct Document {
     #[serde(default)]
     pub targets: Vec<Target>,
     /// One entry for each phase, with its parameters, on each target.
-    #[serde(default)]
+    #[serde(default, serialize_with = "super::absent::measurements")]
     pub measurements: Vec<Measurement>,
     /// Where traced commands spent their time.
-    #[serde(default)]
+    #[serde(default, serialize_with = "super::absent::profiles")]
     pub(crate) profiles: Vec<Profile>,
     /// The totals of `fswhy scan`.
     pub(crate) scan: Option<Scan>,
@@ -54,6 +55,8 @@ pub struct Document {
     pub(crate) stalls: Vec<Stall>,
     /// What `fswhy top` saw.
     pub(crate) activity: Option<Activity>,
+    /// What `fswhy watch` saw.
+    pub(crate) watch: Option<super::Watch>,
     /// What `fswhy profile --prove` ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) remedies: Vec<TriedRemedy>,
@@ -116,6 +119,8 @@ pub struct Run {
     pub seed: Option<String>,
     /// The MPI ranks, if there were several. Each has an equal run of a sample's `workers`.
     pub ranks: Option<u32>,
+    /// The rounds in which the filesystems of a lab took turns.
+    pub(crate) rounds: Option<u64>,
     /// How long the whole run took.
     pub seconds: Option<f64>,
     /// The caps that the run was held to.
@@ -176,6 +181,11 @@ impl Document {
         }
     }
 
+    /// Where each path first stands among the targets.
+    pub(crate) fn target_positions(&self) -> HashMap<&ByteString, usize> {
+        self.targets.iter().enumerate().rev().map(|(index, it)| (&it.path, index)).collect()
+    }
+
     /// Whether anything was measured or counted.
     pub(crate) fn has_figures(&self) -> bool {
         !self.measurements.is_empty()
@@ -185,9 +195,13 @@ impl Document {
                 .inspection
                 .as_ref()
                 .is_some_and(|it| it.examined > 0 && self.run.limits.is_none())
-            || self.comparison.as_ref().is_some_and(|it| !it.differences.is_empty())
+            || self.comparison.as_ref().is_some_and(Comparison::has_figures)
             || self.boost.is_some()
             || self.activity.is_some()
+            || self.watch.as_ref().is_some_and(|watch| {
+                let mut probes = watch.directories.iter().flat_map(|it| &it.probes);
+                !self.stalls.is_empty() || probes.any(|it| it.answered + it.failed > 0)
+            })
     }
 
     /// Whether both come from one run, however they were labelled or redacted since.

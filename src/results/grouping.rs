@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::path::Path;
 
 /// The items that share a key, in the order that the keys first appear. No group is empty.
 pub fn grouped<T, K: Clone + Eq + Hash>(
@@ -24,4 +25,11 @@ pub fn grouped<T, K: Clone + Eq + Hash>(
 pub fn unique<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+}
+
+/// The deepest directory that is or holds each of `paths`.
+pub fn common_ancestor<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Option<&'a Path> {
+    let mut paths = paths.into_iter();
+    let first = paths.next()?;
+    paths.try_fold(first, |common, path| common.ancestors().find(|it| path.starts_with(it)))
 }

@@ -24,6 +24,9 @@ pub struct Latency {
     pub p50: u64,
     /// The 99th percentile.
     pub p99: u64,
+    /// The 99.9th percentile. Older results and some imported ones lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub p999: Option<u64>,
     /// The slowest operation.
     pub max: u64,
 }
@@ -45,8 +48,25 @@ impl Histogram {
         Some(self.max_ns.min(*middle))
     }
 
+    /// The operations that took this long or longer. Their total is of the buckets' middles.
+    pub(crate) fn at_least(&self, nanoseconds: u64) -> Self {
+        let buckets: Vec<_> =
+            self.buckets.iter().copied().filter(|it| it.0 >= nanoseconds).collect();
+        let total = |sum: u64, it: &(u64, u64)| sum.saturating_add(it.0.saturating_mul(it.1));
+        Self { total_ns: buckets.iter().fold(0, total), buckets, max_ns: self.max_ns }
+    }
+
+    pub(crate) fn mean_ns(&self) -> Option<u64> {
+        self.total_ns.checked_div(self.count())
+    }
+
     pub(crate) fn percentiles(&self) -> Option<Latency> {
-        Some(Latency { p50: self.quantile(0.5)?, p99: self.quantile(0.99)?, max: self.max_ns })
+        Some(Latency {
+            p50: self.quantile(0.5)?,
+            p99: self.quantile(0.99)?,
+            p999: self.quantile(0.999),
+            max: self.max_ns,
+        })
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {

@@ -48,6 +48,8 @@ pub struct Target {
     pub device: Option<ByteString>,
     /// Blocks and inodes.
     pub(crate) space: Option<Space>,
+    /// Whether it is mounted with `pdirops`. Absent unless the kernel offers that for this type.
+    pub(crate) pdirops: Option<bool>,
 }
 
 /// How full a filesystem is.

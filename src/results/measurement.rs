@@ -6,8 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::names::{Param, PhaseName, Word};
-use super::{Cache, ContextSwitches, Cpu, Latency, Sample, Storage, Target};
+use super::names::{
+    Param, PhaseName, Word, etcd, flushes, load, maildir, meta, postgres, small_files,
+};
+use super::{Cache, ContextSwitches, Cpu, Document, Histogram, Latency, Sample, Storage, Target};
 
 /// The settings that make a measurement what it is, such as `files` and `workers`.
 pub type Params = BTreeMap<String, Value>;
@@ -33,14 +35,17 @@ pub struct Measurement {
     /// Where it ran.
     #[serde(default)]
     pub target: Target,
-    /// Operations that succeeded in full.
+    /// Operations that succeeded in full. Absent where an imported result does not say.
+    #[serde(default)]
     pub ops: u64,
     /// Bytes that they moved.
     #[serde(default)]
     pub bytes: u64,
-    /// From the common start to the last worker's finish.
+    /// From the common start to the last worker's finish. Absent likewise.
+    #[serde(default)]
     pub seconds: f64,
-    /// `ops` over `seconds`.
+    /// `ops` over `seconds`. Absent likewise.
+    #[serde(default)]
     pub ops_per_second: f64,
     /// `bytes` over `seconds`, for phases that move data.
     pub bytes_per_second: Option<f64>,
@@ -48,13 +53,18 @@ pub struct Measurement {
     pub spread: Option<Spread>,
     /// The rate over that of one worker doing the same, where that was measured too.
     pub speedup: Option<f64>,
+    /// In a sweep of `bench load`, the depth past which latency rises and throughput does not.
+    pub knee_queue_depth: Option<u64>,
     /// `cold` only if every repeat was proven so.
     #[serde(default)]
     pub cache: Cache,
     /// For phases that write data, whether the time includes getting it to storage.
     pub includes_flush: Option<bool>,
-    /// Absent where operations were timed in batches.
+    /// Absent where operations were timed in batches. For `bench load` and `check --for`, of all
+    /// the repeats together.
     pub latency_ns: Option<Latency>,
+    /// The slowest operation of any repeat, where another tool gives that and no percentiles.
+    pub max_latency_ns: Option<u64>,
     /// Processor time of the workers.
     pub cpu: Option<Cpu>,
     /// That time as a percentage of one processor; absent for a phase under 2 ms.
@@ -108,6 +118,35 @@ impl Measurement {
         self.word(word.param) == Some(word.text)
     }
 
+    /// Whether only a rule asked for it, so that another run with the same flags may lack it.
+    pub(crate) fn is_incidental(&self) -> bool {
+        !self.samples.is_empty() && self.samples.iter().all(|sample| sample.incidental)
+    }
+
+    /// Whether it is the pattern of a program, as `check --for` runs it.
+    pub(crate) fn is_of_a_program(&self) -> bool {
+        [etcd::NAME, postgres::NAME, maildir::NAME].contains(&self.workload.as_str())
+    }
+
+    /// Whether its latencies say as much as its rate, so that a comparison must show them.
+    pub(crate) fn is_about_latency(&self) -> bool {
+        self.is_about_the_tail()
+            || [meta::CREATE_DURABLE, small_files::WRITE_RENAME].into_iter().any(|it| self.is(it))
+            || self.is(flushes::APPEND) && self.count(Param::BATCH) == Some(1)
+    }
+
+    /// A stall in one repeat must show in these, so their percentiles are of all repeats.
+    fn is_about_the_tail(&self) -> bool {
+        self.workload == load::NAME || self.is_of_a_program()
+    }
+
+    /// The latencies of all repeats together.
+    pub(crate) fn all_latencies(&self) -> Histogram {
+        let mut all = Histogram::default();
+        self.samples.iter().filter_map(|it| it.histogram.as_ref()).for_each(|it| all.merge(it));
+        all
+    }
+
     /// The workload and the phase, for messages.
     pub(crate) fn title(&self) -> String {
         format!("{} {}", self.workload, self.phase)
@@ -141,7 +180,10 @@ impl Measurement {
             max_ops_per_second: fastest,
             relative: (fastest - slowest) / 2.0 / self.ops_per_second,
         });
-        self.latency_ns = median.histogram.as_ref().and_then(|histogram| histogram.percentiles());
+        self.latency_ns = match self.is_about_the_tail() {
+            true => self.all_latencies().percentiles(),
+            false => median.histogram.as_ref().and_then(Histogram::percentiles),
+        };
         self.cpu = median.cpu;
         self.cpu_percent = median
             .cpu
@@ -199,6 +241,26 @@ impl Measurement {
     pub(crate) fn seconds_per_op(&self) -> f64 {
         self.seconds / self.ops.max(1) as f64
     }
+}
+
+impl Document {
+    /// Sets each measurement's `speedup` from the others.
+    pub(crate) fn derive_speedups(&mut self) {
+        let speedups: Vec<_> = self.measurements.iter().map(|it| speedup(it, self)).collect();
+        for (measurement, speedup) in self.measurements.iter_mut().zip(speedups) {
+            measurement.speedup = speedup;
+        }
+    }
+}
+
+fn speedup(measurement: &Measurement, document: &Document) -> Option<f64> {
+    let mut family = document
+        .measurements
+        .iter()
+        .filter(|it| it.is_like(measurement, &[Param::WORKERS, Param::PROCESSES]));
+    let alone =
+        family.clone().find(|it| it.count(Param::WORKERS) == Some(1) && it.ops_per_second > 0.0)?;
+    family.nth(1).map(|_| measurement.ops_per_second / alone.ops_per_second)
 }
 
 /// Such as `files=10,workers=1`.

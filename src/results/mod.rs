@@ -12,6 +12,7 @@
 //! # Ok::<(), fswhy::results::ReadError>(())
 //! ```
 
+mod absent;
 mod activity;
 mod boost;
 mod byte_string;
@@ -23,7 +24,9 @@ mod finding;
 mod format;
 mod grouping;
 mod histogram;
+mod history;
 mod inspection;
+mod knee;
 mod machine;
 mod measurement;
 mod merge;
@@ -39,6 +42,7 @@ mod tools;
 pub(crate) mod units;
 mod usage;
 mod variant;
+mod watch;
 
 pub(crate) use activity::*;
 pub(crate) use boost::*;
@@ -50,10 +54,12 @@ pub use document::*;
 pub(crate) use filesystem::Filesystem;
 pub use finding::*;
 pub use format::*;
-pub(crate) use grouping::{grouped, unique};
+pub(crate) use grouping::{common_ancestor, grouped, unique};
 pub(crate) use histogram::Histogram;
 pub use histogram::Latency;
+pub(crate) use history::*;
 pub(crate) use inspection::*;
+pub(crate) use knee::*;
 pub use machine::Target;
 pub(crate) use machine::*;
 pub use measurement::*;
@@ -67,3 +73,4 @@ pub(crate) use text::decoded;
 pub(crate) use tools::*;
 pub(crate) use usage::{UsageError, refuse};
 pub(crate) use variant::*;
+pub(crate) use watch::*;

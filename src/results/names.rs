@@ -54,6 +54,12 @@ workloads! {
     order "order" { LIST "list", LIST_AND_STAT "list-and-stat", STAT "stat", UNLINK "unlink" }
     long_listing "long-listing" { LIST_AND_STAT "list-and-stat" }
     idle "idle" { SLEEP "sleep-10ms" }
+    load "load" { FILL "fill", WARM_UP "warm-up", READ "read", WRITE "write", FLUSH "flush" }
+    etcd "etcd" { WAL_FSYNC "wal-fsync" }
+    postgres "postgres" {
+        FDATASYNC "fdatasync", FSYNC "fsync", OPEN_DATASYNC "open_datasync", OPEN_SYNC "open_sync"
+    }
+    maildir "maildir" { DELIVER "deliver" }
     prove "prove" { COMMAND "command" }
     lab "lab" { COMMAND "command" }
     // Its phases are named after the programs that it runs.
@@ -68,7 +74,10 @@ workloads! {
         FILE_CREATE "file-create", FILE_STAT "file-stat", FILE_READ "file-read",
         FILE_REMOVE "file-remove", TREE_CREATE "tree-create", TREE_REMOVE "tree-remove"
     }
-    fio "fio" { READ "read", WRITE "write", TRIM "trim", MIXED "mixed" }
+    fio "fio" { READ "read", WRITE "write", TRIM "trim", MIXED "mixed", SYNC "sync" }
+    ior "ior" { WRITE "write", READ "read" }
+    // Its phases are named as in its own summary.
+    io500 "io500" {}
 }
 
 /// The name of a parameter, such as [`Param::FILES`].
@@ -104,7 +113,8 @@ parameters! {
     WORKERS "workers", PROCESSES "processes", NEIGHBOUR "neighbour",
     FILES "files", FILE_SIZE "file_size", SIZE "size", BLOCK_SIZE "block_size", BUFFER "buffer",
     DIRECT "direct", VERIFY "verify", READ_ONLY "read_only", QUEUE_DEPTH "queue_depth",
-    BATCH "batch", DEPTH "depth", SHARDS "shards", BOOST "boost", REMEDY "remedy",
+    BATCH "batch", DEPTH "depth", SHARDS "shards", BOOST "boost", OPEN_AHEAD "open_ahead", REMEDY "remedy",
+    READ_PERCENT "read_percent", RATE "rate", FLUSH "flush", FLUSH_EVERY "flush_every",
     LAYOUT "layout" { SHARED "shared", PRIVATE "private", SHARDED "sharded", FLAT "flat" },
     DIRECTORY "directory" { FRAGMENTED "fragmented", CONTIGUOUS "contiguous" },
     ORDER "order" { LISTING_ORDER "listing", INODE_ORDER "inode" },
@@ -114,13 +124,17 @@ parameters! {
     // mdtest
     TASKS "tasks", BRANCHING "branching", WRITE_BYTES "write_bytes", READ_BYTES "read_bytes",
     // fio
-    JOB "job", PATTERN "pattern", ENGINE "engine"
+    JOB "job", PATTERN "pattern", ENGINE "engine",
+    // IOR
+    SEGMENTS "segments", NODES "nodes"
 }
 
 /// In a sample's `details`: the pieces that a fresh file lies in.
 pub const EXTENTS: &str = "extents";
 /// In a sample's `details`: the step in which modification times are kept.
 pub const TIMESTAMP_STEP: &str = "timestamp_step_seconds";
+/// In a sample's `details`: requests that fell due under `--rate`, and were never sent.
+pub const UNSENT: &str = "unsent";
 
 /// [`Params`](super::Params) from pairs: `params! { FILES => 10, VERIFY if verify => true }`.
 macro_rules! params {

@@ -124,6 +124,7 @@ pub struct Batches {
 }
 
 /// The work finished since the slice before.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Slice {
     /// Its end, in seconds from the start of the phase.
@@ -132,6 +133,10 @@ pub struct Slice {
     pub ops: u64,
     /// Their bytes.
     pub bytes: u64,
+    /// In a steady load, their mean latency.
+    pub mean_ns: Option<u64>,
+    /// In a steady load, the slowest of them.
+    pub max_ns: Option<u64>,
 }
 
 /// One thread, process or MPI rank.
@@ -289,6 +294,19 @@ impl Sample {
     /// Bytes per second; zero for a sample that took no time.
     pub fn bytes_per_second(&self) -> f64 {
         per_second(self.bytes, self.seconds)
+    }
+
+    /// What an NFS or SMB client sent.
+    pub(crate) fn requests(&self) -> f64 {
+        let all = self.nfs.values().map(|it| it.requests).chain(self.smb.values().copied());
+        all.map(|requests| requests as f64).sum()
+    }
+}
+
+impl Load {
+    /// Whether others had taken most of the processors.
+    pub fn is_crowded(&self) -> bool {
+        self.other_cpu_seconds > 0.75 * self.cpus as f64 * self.seconds
     }
 }
 

@@ -38,6 +38,10 @@ pub struct Scan {
     /// The other filesystems that `-x` kept the scan out of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub mounts_left_out: Vec<ScanMount>,
+    /// With `--by`, the totals split in each way that was asked for. Ages go from the youngest, and
+    /// the rest from the largest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<ScanGroup>,
 }
 
 impl Scan {
@@ -45,6 +49,25 @@ impl Scan {
     pub(crate) fn rows(&self) -> &[ScanRoot] {
         if self.subtotals.is_empty() { &self.roots } else { &self.subtotals }
     }
+}
+
+/// The entries that share an owner, an age or an extension.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ScanGroup {
+    /// What they share: `user`, `group`, `age` or `extension`.
+    pub by: String,
+    /// The user, the group, or the extension without its dot.
+    pub name: Option<ByteString>,
+    /// In place of a name: a range of ages, `directories`, `no extension` or `unknown`.
+    pub class: Option<String>,
+    /// Names.
+    pub entries: u64,
+    /// The sum of lengths.
+    pub apparent_bytes: u64,
+    /// The storage taken.
+    pub allocated_bytes: u64,
 }
 
 /// A place where a scan met another filesystem.

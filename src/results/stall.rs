@@ -5,7 +5,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ByteString, Document, Target};
+use super::{ByteString, Cause, Document, Moment, Target};
 
 /// One call that took far longer than its like, or a time in which the run itself stood still.
 #[serde_with::skip_serializing_none]
@@ -28,6 +28,13 @@ pub struct Stall {
     pub path: Option<ByteString>,
     /// What such a call usually took.
     pub usual_seconds: Option<f64>,
+    /// Whether the call still hung when the result was saved, so that it lasted longer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+    /// Why it hung; from `fswhy watch`.
+    pub cause: Option<Cause>,
+    /// What else was so at the time; likewise.
+    pub moment: Option<Box<Moment>>,
 }
 
 impl Stall {
@@ -78,6 +85,11 @@ impl Stall {
             is_same
         });
         stalls
+    }
+
+    /// The time of day, as the machine's clock showed it. An imported log may not tell.
+    pub(crate) fn time_of_day(&self) -> Option<&str> {
+        self.began.split_once('T')?.1.get(..8)
     }
 
     /// In seconds since 1970; `None` if `began` is no date.

@@ -31,6 +31,14 @@ pub struct ToolRun {
     /// Whether that change clears the noise: it is 10% or more, and each of several repeats on
     /// one side beat every repeat on the other.
     pub speedup_is_clear: bool,
+    /// The median time under `boost --open-ahead`, which is tried where an open asks a server.
+    pub open_ahead_seconds: Option<f64>,
+    /// The time alone over that.
+    pub open_ahead_speedup: Option<f64>,
+    /// Whether that change clears the noise.
+    pub open_ahead_is_clear: bool,
+    /// Whether reports show its table of calls, as `--calls` asks.
+    pub shows_calls: bool,
     /// The state of the caches for the runs alone.
     pub cache: Cache,
     /// Its traced run, as an index into `profiles`.
@@ -42,18 +50,31 @@ impl ToolRun {
         Self { name: name.into(), command, files, ..Self::default() }
     }
 
-    pub(crate) fn set_times(&mut self, alone: &Measurement, boosted: &Measurement) {
+    pub(crate) fn set_times(
+        &mut self,
+        alone: &Measurement,
+        boosted: &Measurement,
+        opened_ahead: Option<&Measurement>,
+    ) {
         (self.seconds, self.boosted_seconds) = (Some(alone.seconds), Some(boosted.seconds));
         self.cache = alone.cache;
-        let is_fair = (alone.cache == Cache::Cold) == (boosted.cache == Cache::Cold);
-        self.speedup = (is_fair && boosted.seconds > 0.0).then(|| alone.seconds / boosted.seconds);
-        let are_apart = alone.spread.zip(boosted.spread).is_some_and(|(a, b)| {
-            a.max_ops_per_second < b.min_ops_per_second
-                || b.max_ops_per_second < a.min_ops_per_second
-        });
-        let is_large = |ratio: f64| ratio.max(ratio.recip()) >= SMALLEST_REAL_CHANGE;
-        self.speedup_is_clear = are_apart && self.speedup.is_some_and(is_large);
+        (self.speedup, self.speedup_is_clear) = gain(alone, boosted);
+        if let Some(timing) = opened_ahead {
+            self.open_ahead_seconds = Some(timing.seconds);
+            (self.open_ahead_speedup, self.open_ahead_is_clear) = gain(alone, timing);
+        }
     }
+}
+
+/// The speed-up, and whether it is clear.
+fn gain(alone: &Measurement, boosted: &Measurement) -> (Option<f64>, bool) {
+    let is_fair = (alone.cache == Cache::Cold) == (boosted.cache == Cache::Cold);
+    let speedup = (is_fair && boosted.seconds > 0.0).then(|| alone.seconds / boosted.seconds);
+    let are_apart = alone.spread.zip(boosted.spread).is_some_and(|(a, b)| {
+        a.max_ops_per_second < b.min_ops_per_second || b.max_ops_per_second < a.min_ops_per_second
+    });
+    let is_large = |ratio: f64| ratio.max(ratio.recip()) >= SMALLEST_REAL_CHANGE;
+    (speedup, are_apart && speedup.is_some_and(is_large))
 }
 
 #[cfg(test)]
@@ -73,7 +94,7 @@ mod tests {
 
     fn verdict(alone: &[f64], boosted: &[f64], boosted_cache: Cache) -> (Option<f64>, bool) {
         let mut run = ToolRun::default();
-        run.set_times(&timed(alone, Cache::Cold), &timed(boosted, boosted_cache));
+        run.set_times(&timed(alone, Cache::Cold), &timed(boosted, boosted_cache), None);
         (run.speedup, run.speedup_is_clear)
     }
 

@@ -106,8 +106,11 @@ pub(crate) fn bytes(amount: f64) -> String {
 
 /// `830 ns`, `1.20 ms`, `12.0 s`.
 pub(crate) fn seconds(amount: f64) -> String {
+    const DAY: f64 = 86_400.0;
     if amount == 0.0 {
         return "0 s".into();
+    } else if amount >= 2.0 * DAY {
+        return format!("{} days", significant(amount / DAY));
     }
     let (value, unit) = scaled(amount * 1e9, 1000.0, &["ns", "us", "ms", "s"]);
     format!("{} {unit}", significant(value))

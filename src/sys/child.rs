@@ -42,6 +42,13 @@ pub fn command(words: &[OsString]) -> Command {
     command
 }
 
+/// A user's script that runs between measurements. Our standard output is kept for results.
+pub fn script(text: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut shell = Command::new("sh");
+    shell.arg("-c").arg(text).stdin(std::process::Stdio::null()).stdout(io::stderr());
+    shell
+}
+
 /// This very program, even if its file has been replaced since we started.
 pub fn ourselves() -> Command {
     let path = std::env::current_exe().ok().filter(|path| path.exists());
@@ -68,6 +75,12 @@ pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
+/// Starts a user's command with the signals that we started with.
+pub fn spawn(command: &mut Command) -> anyhow::Result<Child> {
+    let spawned = signals::as_we_got_them(command).spawn();
+    Ok(spawned.map_err(|cause| CannotRun { program: command.get_program().into(), cause })?)
+}
+
 /// A user's command. Signals sent to us go on to it, and it outlives us if we are killed.
 pub struct Supervised {
     child: Child,
@@ -77,11 +90,7 @@ pub struct Supervised {
 
 impl Supervised {
     pub fn spawn(command: &mut Command) -> anyhow::Result<Self> {
-        Self::start(|| {
-            let spawned = signals::as_we_got_them(command).spawn();
-            Ok(spawned
-                .map_err(|cause| CannotRun { program: command.get_program().into(), cause })?)
-        })
+        Self::start(|| spawn(command))
     }
 
     /// Signals are held from before `spawn`, so that none is lost while the child starts.

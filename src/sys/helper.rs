@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -33,7 +33,6 @@ pub struct Helper {
 impl Helper {
     /// Starts a helper and sends it `setup`. It has none of our standard streams, and outlives
     /// us, unless `configure` says otherwise.
-    #[allow(unsafe_code)]
     pub fn start(
         role: &str,
         setup: &impl Serialize,
@@ -44,12 +43,7 @@ impl Helper {
         let mut command = child::ourselves();
         command.args([format!("{PREFIX}{role}"), descriptor.to_string()]);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        // SAFETY: the closure makes one system call, on a descriptor that outlives the spawn.
-        unsafe {
-            command.pre_exec(move || {
-                Ok(fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?)
-            })
-        };
+        pass(&mut command, theirs.as_fd());
         let helper = Self { process: configure(&mut command).spawn()?, channel: ours.into() };
         drop(theirs);
         // A helper that has died already shows as a closed channel.
@@ -71,6 +65,55 @@ impl Helper {
             std::thread::sleep(Duration::from_micros(500));
         }
     }
+}
+
+/// Runs `serve` on a thread of ours, and returns the channel's other end, to [`pass`] to a helper.
+pub fn service(serve: fn(Channel)) -> io::Result<OwnedFd> {
+    let (ours, theirs) = UnixStream::pair()?;
+    std::thread::Builder::new().spawn(move || serve(ours.into()))?;
+    Ok(theirs.into())
+}
+
+/// Has a helper inherit `descriptor` under the same number. It must stay open until the spawn.
+#[allow(unsafe_code)]
+pub fn pass<'c>(helper: &'c mut Command, descriptor: BorrowedFd<'_>) -> &'c mut Command {
+    let descriptor = descriptor.as_raw_fd();
+    // SAFETY: the closure makes one system call, on a descriptor that outlives the spawn.
+    unsafe {
+        helper.pre_exec(move || {
+            Ok(fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?)
+        })
+    }
+}
+
+/// Takes a descriptor that the parent has [passed](pass).
+#[allow(unsafe_code)]
+pub fn inherited(descriptor: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: `fcntl` takes integers. An open descriptor above the standard three that would
+    // survive an exec has no owner, since all that we open or have taken would not.
+    unsafe {
+        if descriptor <= 2 || libc::fcntl(descriptor, libc::F_GETFD) != 0 {
+            return Err(rustix::io::Errno::BADF.into());
+        }
+        super::checked(libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC))?;
+        Ok(OwnedFd::from_raw_fd(descriptor))
+    }
+}
+
+/// For a helper that the user's command depends on. `pkill fswhy` must not match its `name`.
+pub fn outlive_parent(name: &std::ffi::CStr) -> io::Result<()> {
+    rustix::thread::set_name(name)?;
+    rustix::process::setsid()?;
+    // A service manager signals all at once, and the command may have files to save first.
+    super::signals::catch()
+}
+
+/// Closes what a helper has inherited and not taken, such as a pipe that fswhy was started with.
+pub fn close_other_inherited() -> io::Result<()> {
+    for entry in std::fs::read_dir("/proc/self/fd")? {
+        drop(entry?.file_name().to_str().and_then(|name| name.parse().ok()).map(inherited));
+    }
+    Ok(())
 }
 
 /// This process's role and its channel to its parent, if it is a helper. Call it first of all.
@@ -99,17 +142,10 @@ impl From<UnixStream> for Channel {
 }
 
 impl Channel {
-    #[allow(unsafe_code)]
-    fn inherit(descriptor: RawFd) -> Option<Self> {
-        // SAFETY: `fcntl` takes integers, and shows that the descriptor is open. Nothing else
-        // owns one above the standard three, since the process has only just started.
-        let file = unsafe {
-            let is_open =
-                descriptor > 2 && libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) == 0;
-            is_open.then(|| std::fs::File::from_raw_fd(descriptor))?
-        };
+    pub fn inherit(descriptor: RawFd) -> Option<Self> {
+        let file = std::fs::File::from(inherited(descriptor).ok()?);
         let is_socket = file.metadata().ok()?.file_type().is_socket();
-        is_socket.then(|| UnixStream::from(std::os::fd::OwnedFd::from(file)).into())
+        is_socket.then(|| UnixStream::from(OwnedFd::from(file)).into())
     }
 
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {

@@ -11,6 +11,7 @@ pub mod lab;
 pub mod locale;
 pub mod process;
 pub mod ring;
+pub mod seccomp;
 pub mod signals;
 pub mod sockets;
 pub mod streams;

@@ -3,8 +3,10 @@
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::time::Duration;
 
 use io_uring::{IoUring, opcode, types};
+use rustix::event::{PollFd, PollFlags, Timespec};
 
 /// A buffer aligned for direct I/O, with every page already touched.
 pub struct AlignedBuffer {
@@ -39,6 +41,8 @@ impl DerefMut for AlignedBuffer {
 pub enum Transfer {
     Read,
     Write,
+    Fsync,
+    Fdatasync,
 }
 
 /// A queue on one file. Each slot has a buffer, and at most one request in flight.
@@ -52,13 +56,33 @@ pub struct Ring<'file> {
 
 impl<'file> Ring<'file> {
     pub fn new(file: BorrowedFd<'file>, slots: usize, block_bytes: usize) -> io::Result<Self> {
-        Ok(Self {
-            ring: IoUring::new(slots as u32)?,
+        Ok(Self::around(IoUring::new(slots as u32)?, file, slots, block_bytes))
+    }
+
+    /// For one thread that waits only in [`finish`](Self::finish). From Linux 6.1, completions are
+    /// then left until it does, and do not interrupt it while it submits.
+    pub fn uninterrupted(
+        file: BorrowedFd<'file>,
+        slots: usize,
+        block_bytes: usize,
+    ) -> io::Result<Self> {
+        let deferring =
+            IoUring::builder().setup_single_issuer().setup_defer_taskrun().build(slots as u32);
+        let ring = deferring.or_else(|_| IoUring::new(slots as u32))?;
+        Ok(Self::around(ring, file, slots, block_bytes))
+    }
+
+    fn around(ring: IoUring, file: BorrowedFd<'file>, slots: usize, block_bytes: usize) -> Self {
+        // Requests that would block go to kernel threads, of which there are otherwise only four for
+        // each processor. Before Linux 5.15 that cannot be changed.
+        let _ = ring.submitter().register_iowq_max_workers(&mut [slots as u32, 0]);
+        Self {
+            ring,
             file,
             buffers: (0..slots).map(|_| AlignedBuffer::new(block_bytes)).collect(),
             lent_to_kernel: vec![false; slots],
             in_flight: 0,
-        })
+        }
     }
 
     pub fn buffer(&mut self, slot: usize) -> &mut [u8] {
@@ -67,14 +91,29 @@ impl<'file> Ring<'file> {
     }
 
     /// Starts moving the slot's whole buffer. Submitted at once, so that its latency is its own.
-    #[allow(unsafe_code)]
     pub fn start(&mut self, slot: usize, transfer: Transfer, offset: u64) -> io::Result<()> {
-        let file = types::Fd(self.file.as_raw_fd());
+        self.start_on(self.file, slot, transfer, offset)
+    }
+
+    /// The same through another descriptor.
+    #[allow(unsafe_code)]
+    pub fn start_on(
+        &mut self,
+        file: BorrowedFd<'file>,
+        slot: usize,
+        transfer: Transfer,
+        offset: u64,
+    ) -> io::Result<()> {
+        let file = types::Fd(file.as_raw_fd());
         let buffer = self.buffer(slot);
         let (address, length) = (buffer.as_mut_ptr(), buffer.len() as u32);
         let request = match transfer {
             Transfer::Read => opcode::Read::new(file, address, length).offset(offset).build(),
             Transfer::Write => opcode::Write::new(file, address, length).offset(offset).build(),
+            Transfer::Fsync => opcode::Fsync::new(file).build(),
+            Transfer::Fdatasync => {
+                opcode::Fsync::new(file).flags(types::FsyncFlags::DATASYNC).build()
+            }
         };
         // SAFETY: the buffer is not lent out again or freed until `finish` has seen the
         // completion, and the file outlives the ring.
@@ -104,6 +143,21 @@ impl<'file> Ring<'file> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether [`finish`](Self::finish) would return at once, after waiting up to `limit` for that.
+    #[allow(unsafe_code)]
+    pub fn is_ready_within(&mut self, limit: Duration) -> io::Result<bool> {
+        if self.ring.completion().is_empty() && !limit.is_zero() {
+            // SAFETY: the ring keeps its descriptor open.
+            let ring = unsafe { BorrowedFd::borrow_raw(self.ring.as_raw_fd()) };
+            let limit = Timespec::try_from(limit).map_err(io::Error::other)?;
+            match rustix::event::poll(&mut [PollFd::new(&ring, PollFlags::IN)], Some(&limit)) {
+                Ok(_) | Err(rustix::io::Errno::INTR) => {}
+                Err(errno) => return Err(errno.into()),
+            }
+        }
+        Ok(!self.ring.completion().is_empty())
     }
 
     /// Closes the ring and leaves the freeing of its buffers, which is slow, to the caller.

@@ -111,6 +111,11 @@ pub fn received() -> Option<c_int> {
     Some(RECEIVED.load(Relaxed)).filter(|signal| *signal != 0)
 }
 
+/// Why a run ends early, if a stopping signal came.
+pub fn cause_of_stop() -> Option<String> {
+    received().map(|signal| format!("stopped by {}", name(signal)))
+}
+
 /// Such as `SIGINT`.
 pub fn name(signal: c_int) -> String {
     signal_hook::low_level::signal_name(signal)

@@ -10,6 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const INET_DIAG_INFO: u16 = 2;
 const TCP_ESTABLISHED: u32 = 1;
+const TCP_SYN_SENT: u32 = 2;
 
 /// One connection, since it was made.
 #[derive(Clone, Copy)]
@@ -22,6 +23,8 @@ pub struct Connection {
     /// Those of them that the peer said it had already; zero before Linux 4.19.
     pub duplicates: u32,
     pub shortest_round_trip_us: u32,
+    /// How often in a row it has now timed out waiting for the peer's kernel.
+    pub timeouts: u8,
 }
 
 /// `struct nlmsghdr`.
@@ -72,7 +75,10 @@ struct Reply {
 #[repr(C)]
 #[derive(FromBytes)]
 struct TcpInfo {
-    _earlier: [u32; 25],
+    _states: [u8; 2],
+    retransmits: u8,
+    probes: u8,
+    _earlier: [u32; 24],
     total_retrans: u32,
     _between: [u32; 11],
     min_rtt: u32,
@@ -88,8 +94,8 @@ struct LaterTcpInfo {
     dsack_dups: u32,
 }
 
-/// The established connections to `peer` in our network namespace. It needs no privilege, and
-/// talks only to the kernel.
+/// The connections to `peer` in our network namespace, made or being made. It needs no privilege,
+/// and talks only to the kernel.
 pub fn connections_to(peer: SocketAddr) -> io::Result<Vec<Connection>> {
     let (family, address) = match peer.ip() {
         IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
@@ -106,7 +112,7 @@ pub fn connections_to(peer: SocketAddr) -> io::Result<Vec<Connection>> {
         protocol: libc::IPPROTO_TCP as u8,
         extensions: 1 << (INET_DIAG_INFO - 1),
         padding: 0,
-        states: 1 << TCP_ESTABLISHED,
+        states: 1 << TCP_ESTABLISHED | 1 << TCP_SYN_SENT,
         // A dump is filtered by port, but not by address.
         id: SocketId { peer_port: peer.port().to_be_bytes(), ..SocketId::default() },
     };
@@ -145,6 +151,8 @@ fn connection(message: &[u8], peer_address: &[u8]) -> Option<Connection> {
                 resent: info.total_retrans,
                 duplicates: later.map_or(0, |(later, _)| later.dsack_dups),
                 shortest_round_trip_us: info.min_rtt,
+                // What cannot even be sent, for want of a route, is retried as a probe.
+                timeouts: info.retransmits.max(info.probes),
             });
         }
         attributes = attributes.get(usize::from(length).next_multiple_of(4)..)?;

@@ -10,6 +10,7 @@ use super::Kind;
 use super::descriptors::{Descriptor, Lease};
 use super::directory::Directory;
 use super::read_ahead::ReadAhead;
+use super::strategy::Strategy;
 
 /// Names, packed.
 #[derive(Default)]
@@ -68,7 +69,7 @@ pub(super) struct Listing {
 pub(super) struct Chunk {
     pub directory: Arc<Directory>,
     pub names: Names,
-    pub smallest_batch: usize,
+    pub strategy: Strategy,
     /// Keeps the directory open.
     pub _descriptor: Option<Arc<Descriptor>>,
     /// The share of the walk's memory that the names take.

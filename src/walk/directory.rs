@@ -6,13 +6,15 @@
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use rustix::fs::{AtFlags, Mode, OFlags, Statx, StatxAttributes, StatxFlags};
 
 use super::descriptors::{Descriptor, Pool};
-use super::entry::device_of;
+use super::entry::{Entry, device_of};
 use super::strategy::Strategy;
+use crate::results::ByteString;
 
 /// Below this depth only every such level is compared with all its ancestors, which keeps a deep
 /// tree from taking quadratic time. A loop repeats, so it is still found.
@@ -46,6 +48,7 @@ pub(super) struct Directory {
     pub parent: Option<Arc<Directory>>,
     /// For the root, the path as given.
     pub name: CString,
+    pub number: u64,
     pub depth: usize,
     pub identity: Identity,
     pub path_length: usize,
@@ -58,14 +61,21 @@ pub(super) struct Directory {
 }
 
 impl Directory {
-    pub fn new(parent: Option<&Arc<Self>>, name: &CStr, path: &[u8], stat: &Statx) -> Arc<Self> {
+    /// A number that no other directory has, and never zero.
+    pub fn next_number() -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        NEXT.fetch_add(1, Relaxed)
+    }
+
+    pub fn new(parent: Option<&Arc<Self>>, entry: &Entry<'_>, stat: &Statx) -> Arc<Self> {
         let has_size = stat.stx_mask & StatxFlags::SIZE.bits() != 0;
         Arc::new(Self {
             parent: parent.cloned(),
-            name: name.into(),
+            name: entry.name.into(),
+            number: entry.number,
             depth: parent.map_or(0, |parent| parent.depth + 1),
             identity: Identity::of(stat),
-            path_length: path.len(),
+            path_length: entry.path.len(),
             bytes: if has_size { stat.stx_size } else { 0 },
             is_mount_point: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
             strategy: OnceLock::new(),
@@ -117,6 +127,24 @@ impl Drop for Directory {
     }
 }
 
+/// Where a directory is. Unlike a path, it is as cheap to keep and to compare at any depth.
+#[derive(Clone)]
+pub(crate) struct Place(pub(super) Arc<Directory>);
+
+impl Place {
+    pub fn path(&self) -> ByteString {
+        let mut cursor = Cursor::at_root(self.0.lineage().last().unwrap_or(&self.0));
+        cursor.settle(&self.0, None);
+        ByteString::from_bytes(cursor.path())
+    }
+
+    /// An order that is the same in every walk: the shortest path first.
+    pub fn rank(&self) -> impl Ord {
+        let Directory { path_length, name, identity, .. } = &*self.0;
+        (*path_length, name.as_c_str(), identity.inode, identity.device)
+    }
+}
+
 pub(super) struct Cursor {
     directory: Arc<Directory>,
     descriptor: Option<Arc<Descriptor>>,
@@ -131,6 +159,10 @@ impl Cursor {
 
     pub fn path(&self) -> &[u8] {
         &self.path[..self.directory.path_length]
+    }
+
+    pub fn number(&self) -> u64 {
+        self.directory.number
     }
 
     pub fn path_of(&mut self, name: &CStr) -> &[u8] {

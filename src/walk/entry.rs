@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -11,6 +12,7 @@ use rustix::fs::{FileType, Statx, StatxTimestamp};
 
 use super::Fields;
 use super::directory::Identity;
+use super::listing::{is_dot, open_for_listing, read_once};
 
 /// What kind of thing a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +62,9 @@ pub struct Entry<'a> {
     pub(super) name: &'a CStr,
     pub(super) depth: usize,
     pub(super) position: u32,
+    pub(super) parent_number: u64,
+    /// Zero unless it is a directory that the walk would enter.
+    pub(super) number: u64,
     pub(super) kind: Kind,
     pub(super) stat: Option<&'a Statx>,
     pub(super) fields: Fields,
@@ -81,6 +86,8 @@ impl<'a> Entry<'a> {
             name,
             depth,
             position: 0,
+            parent_number: 0,
+            number: 0,
             kind,
             stat: None,
             fields: Fields::NONE,
@@ -111,6 +118,16 @@ impl<'a> Entry<'a> {
     /// Grows along its directory's listing, whatever the order of delivery.
     pub(crate) fn position(&self) -> u32 {
         self.position
+    }
+
+    /// Names a directory that the walk enters, for as long as the process runs.
+    pub(crate) fn number(&self) -> Option<u64> {
+        (self.number != 0).then_some(self.number)
+    }
+
+    /// The [`number`](Self::number) of its directory; zero for the root.
+    pub(crate) fn parent_number(&self) -> u64 {
+        self.parent_number
     }
 
     /// The id of the mount that it was reached through.
@@ -193,6 +210,14 @@ impl<'a> Entry<'a> {
     pub fn read_link(&self) -> io::Result<PathBuf> {
         let target = rustix::fs::readlinkat(self.parent, self.name, Vec::new())?;
         Ok(OsString::from_vec(target.into_bytes()).into())
+    }
+
+    /// Whether a directory holds no names. This opens it and starts a listing.
+    pub(crate) fn has_no_entries(&self) -> io::Result<bool> {
+        let directory = open_for_listing(self.parent, self.name)?;
+        let (mut buffer, mut is_empty) = ([MaybeUninit::uninit(); 2048], true);
+        while is_empty && read_once(directory.as_fd(), &mut buffer, |it| is_empty &= is_dot(it))? {}
+        Ok(is_empty)
     }
 
     fn with(&self, field: Fields) -> Option<&'a Statx> {

@@ -10,6 +10,7 @@ use crate::results::ByteString;
 pub struct Error {
     path: ByteString,
     problem: Problem,
+    directory: u64,
 }
 
 #[derive(Debug)]
@@ -24,8 +25,13 @@ pub(super) enum Problem {
 }
 
 impl Error {
-    pub(super) fn new(path: &[u8], problem: Problem) -> Self {
-        Self { path: ByteString::from_bytes(path), problem }
+    pub(super) fn new(path: &[u8], problem: Problem, directory: u64) -> Self {
+        Self { path: ByteString::from_bytes(path), problem, directory }
+    }
+
+    /// The [`Entry::number`](super::Entry::number) of the directory that now lacks something.
+    pub(crate) fn directory_number(&self) -> u64 {
+        self.directory
     }
 
     /// Where it happened.

@@ -2,17 +2,21 @@
 //!
 //! While calls hardly wait, one for each processor. Otherwise the governor climbs: it measures
 //! how many waiting calls end per second, *tries* more threads or fewer, keeps the change if it
-//! paid and goes on in that direction, or else goes back and *rests*, longer each time.
+//! paid and goes on in that direction, or else goes back and *rests*, longer each time. Each try
+//! takes several round trips, so for a server the climb starts high. A disk that thrashes gets one
+//! thread, whatever the climb has found.
 
 use std::time::{Duration, Instant};
 
 use super::stopwatch::Tally;
+use super::thrashing::Thrashing;
 
 /// The most threads that the governor asks for.
 pub(super) const CEILING: usize = 256;
 /// The most names for a thread to take at once.
 pub(super) const LARGEST_BATCH: usize = 256;
 
+const FIRST_FOR_A_SERVER: usize = 64;
 const STEP_UP: usize = 4;
 const STEP_DOWN: usize = 2;
 /// More threads must raise the rate by this much; fewer may lower it by this much.
@@ -39,9 +43,12 @@ pub(super) struct Governor {
     quiet_from: Instant,
     phase: Phase,
     goes_up: bool,
+    /// The limit has not moved since calls began to wait.
+    is_at_start: bool,
     next_rest: u32,
     /// Waits to disregard after a change, since they began under the earlier limit.
     unsettled: u64,
+    thrashing: Thrashing,
 }
 
 #[derive(Clone, Copy)]
@@ -64,8 +71,10 @@ impl Governor {
             quiet_from: now + QUIET_SPELL,
             phase: Phase::Resting { windows: 0 },
             goes_up: true,
+            is_at_start: true,
             next_rest: FIRST_REST,
             unsettled: 0,
+            thrashing: Thrashing::new(now),
         }
     }
 
@@ -74,12 +83,16 @@ impl Governor {
         if limit == 0 || self.is_fixed {
             self
         } else {
-            Self { limit: limit.min(self.ceiling), ..self }
+            Self { limit: limit.min(self.ceiling), is_at_start: limit == self.processors, ..self }
         }
     }
 
     pub fn limit(&self) -> usize {
         self.limit
+    }
+
+    pub fn processors(&self) -> usize {
+        self.processors
     }
 
     /// Names for a thread to take at once: about as many as go by between two waits.
@@ -105,10 +118,19 @@ impl Governor {
         if self.is_fixed {
             return;
         }
+        if self.thrashing.holds_after(tally, now) {
+            self.climb_anew(1, false);
+            return self.open_window(now);
+        }
         self.window.add(tally);
         let elapsed = now.saturating_duration_since(self.opened);
         if tally.waits > 0 {
             self.quiet_from = now + QUIET_SPELL + 2 * tally.waited;
+        }
+        if tally.met_server && self.is_at_start {
+            self.change(FIRST_FOR_A_SERVER.min(self.ceiling));
+            (self.window, self.opened) = (Tally::default(), now);
+            return;
         }
         let is_waiting =
             now < self.quiet_from && self.window.waited >= elapsed.mul_f64(BUSY_WAITING_SHARE);
@@ -116,13 +138,21 @@ impl Governor {
             return;
         }
         if !is_waiting {
-            (self.limit, self.unsettled) = (self.processors, 0);
-            (self.phase, self.goes_up) = (Phase::Resting { windows: 0 }, true);
+            self.climb_anew(self.processors, true);
         } else if self.unsettled > 0 {
             self.unsettled = 0;
         } else if has_backlog {
             self.judge(self.window.waits as f64 / elapsed.as_secs_f64());
         }
+        self.open_window(now);
+    }
+
+    fn climb_anew(&mut self, limit: usize, is_at_start: bool) {
+        (self.limit, self.unsettled, self.is_at_start) = (limit, 0, is_at_start);
+        (self.phase, self.goes_up) = (Phase::Resting { windows: 0 }, true);
+    }
+
+    fn open_window(&mut self, now: Instant) {
         (self.window, self.opened) = (Tally::default(), self.opened.max(now));
     }
 
@@ -161,7 +191,7 @@ impl Governor {
 
     fn change(&mut self, limit: usize) {
         self.unsettled = self.limit.max(limit) as u64;
-        self.limit = limit;
+        (self.limit, self.is_at_start) = (limit, false);
     }
 
     fn rest(&mut self) {
@@ -183,7 +213,8 @@ mod tests {
             let took = Duration::from_secs_f64(seconds(limit as f64));
             now += took / limit as u32;
             let waits = u64::from(took > Duration::from_micros(50));
-            governor.record(Tally { calls: 1, waits, waited: took * waits as u32 }, true, now);
+            let tally = Tally { calls: 1, waits, waited: took * waits as u32, ..Tally::default() };
+            governor.record(tally, true, now);
             limit
         };
         (0..calls).map(call).collect()
@@ -202,6 +233,16 @@ mod tests {
         let limits = limits(&mut adaptive(), 50_000, |_| 0.001);
         assert_eq!(limits[600], CEILING);
         assert!(share(&limits, |limit| limit == CEILING) > 0.9);
+    }
+
+    #[test]
+    fn a_known_server_gets_dozens_at_once_and_loses_them_if_it_seeks() {
+        let (mut governor, waited) = (adaptive(), Duration::from_millis(20));
+        let listing = Tally { calls: 1, waits: 1, waited, met_server: true, ..Tally::default() };
+        governor.record(listing, true, governor.opened + waited);
+        assert_eq!(governor.limit(), FIRST_FOR_A_SERVER);
+        let limits = limits(&mut governor, 20_000, |threads| 0.002 * threads * threads.sqrt());
+        assert!(share(&limits, |limit| limit == 1) > 0.8);
     }
 
     #[test]

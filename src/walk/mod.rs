@@ -42,10 +42,12 @@ mod queue;
 pub(crate) mod read_ahead;
 mod stopwatch;
 mod strategy;
+mod thrashing;
 mod visitor;
 mod worker;
 
 pub(crate) use descriptors::make_room_for_descriptors;
+pub(crate) use directory::Place;
 pub(crate) use entry::system_time;
 pub use entry::{Entry, Kind};
 pub use error::Error;

@@ -9,6 +9,10 @@ use super::descriptors::Descriptor;
 use super::directory::Directory;
 use super::governor::Governor;
 use super::stopwatch::Stopwatch;
+use super::strategy::Strategy;
+
+/// The fewest names for a thread to take when their listing has brought their attributes.
+const PREFETCHED_BATCH: usize = 64;
 
 pub(super) enum Task {
     /// Open a directory and start to list it. The descriptor keeps its parent open.
@@ -40,21 +44,41 @@ struct State {
     /// Threads that wait for a task, and those of them that have been told to wake.
     asleep: usize,
     waking: usize,
+    /// Threads whose task is a fetch, and whether the last such task to end had to wait.
+    fetching: usize,
+    fetches_wait: bool,
 }
 
 impl Queue {
     /// A queue whose first thread, the caller, counts as working.
     pub fn new(governor: Governor) -> Self {
-        let state =
-            State { tasks: Vec::new(), governor, threads: 1, working: 1, asleep: 0, waking: 0 };
+        let state = State {
+            tasks: Vec::new(),
+            governor,
+            threads: 1,
+            working: 1,
+            asleep: 0,
+            waking: 0,
+            fetching: 0,
+            fetches_wait: false,
+        };
         Self { state: Mutex::new(state), wake: Condvar::new(), is_over: AtomicBool::new(false) }
     }
 
     /// Ends a thread's task: takes the tasks that it `found`, and waits for its next one.
     /// `None` once the walk is over.
-    pub fn exchange(&self, found: &mut Vec<Task>, stopwatch: &mut Stopwatch) -> Option<Turn> {
+    pub fn exchange(
+        &self,
+        found: &mut Vec<Task>,
+        stopwatch: &mut Stopwatch,
+        was_fetch: bool,
+    ) -> Option<Turn> {
         let mut state = self.lock();
         state.tasks.append(found);
+        if was_fetch {
+            state.fetching -= 1;
+            state.fetches_wait = 4 * stopwatch.tally.waits > stopwatch.tally.calls;
+        }
         let has_backlog = !state.tasks.is_empty();
         state.governor.record(std::mem::take(&mut stopwatch.tally), has_backlog, stopwatch.mark);
         state.working -= 1;
@@ -82,7 +106,14 @@ impl Queue {
     /// Wakes one thread if there is work and room for it; that thread will wake the next.
     /// True if none sleeps, so that one must be started.
     fn call_for_help(&self, mut state: MutexGuard<'_, State>) -> bool {
-        if state.tasks.is_empty() || state.working + state.waking >= state.governor.limit() {
+        let is_wanted = match state.tasks.last() {
+            // On NFS the listings wait, and the limit is high for their sake alone.
+            Some(Task::Fetch(chunk, _)) if state.is_prefetched(chunk) => {
+                state.fetching + state.waking < state.governor.processors()
+            }
+            top => top.is_some(),
+        };
+        if !is_wanted || state.working + state.waking >= state.governor.limit() {
             return false;
         }
         if state.asleep > state.waking {
@@ -125,15 +156,24 @@ impl Queue {
 }
 
 impl State {
+    fn is_prefetched(&self, chunk: &Chunk) -> bool {
+        chunk.strategy == Strategy::Nfs && !self.fetches_wait
+    }
+
     /// The top task, or one batch of it.
     fn take(&mut self) -> Option<Task> {
         if self.working >= self.governor.limit() {
             return None;
         }
-        let top = self.tasks.last_mut()?;
+        let smallest_batch = match self.tasks.last()? {
+            Task::Fetch(chunk, _) if self.is_prefetched(chunk) => PREFETCHED_BATCH,
+            Task::Fetch(chunk, _) => chunk.strategy.smallest_batch(),
+            _ => 0,
+        };
         self.working += 1;
-        if let Task::Fetch(chunk, names) = top {
-            let end = names.start + self.governor.batch().max(chunk.smallest_batch);
+        if let Some(Task::Fetch(chunk, names)) = self.tasks.last_mut() {
+            self.fetching += 1;
+            let end = names.start + self.governor.batch().max(smallest_batch);
             if end < names.end {
                 let start = std::mem::replace(&mut names.start, end);
                 return Some(Task::Fetch(Arc::clone(chunk), start..end));

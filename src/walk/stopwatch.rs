@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::sys::counters::{self, Scope};
+use crate::sys::counters::sleeps_and_sectors;
 
 /// No cached call is this slow unless it is long or was preempted, so only slower ones are worth
 /// the system call that tells which.
@@ -15,6 +15,11 @@ pub(super) struct Tally {
     /// Calls during which the thread slept.
     pub waits: u64,
     pub waited: Duration,
+    /// The waits in which it read from a disk itself, and their time.
+    pub reads: u64,
+    pub reading: Duration,
+    /// A listing waited for what is surely a server, and no disk of ours.
+    pub met_server: bool,
 }
 
 impl Tally {
@@ -22,6 +27,8 @@ impl Tally {
         self.calls += other.calls;
         self.waits += other.waits;
         self.waited += other.waited;
+        self.reads += other.reads;
+        self.reading += other.reading;
     }
 }
 
@@ -30,18 +37,20 @@ pub(super) struct Stopwatch {
     /// When the last call ended.
     pub mark: Instant,
     sleeps: u64,
+    sectors: u64,
 }
 
 impl Stopwatch {
     pub fn start() -> Self {
-        Self { tally: Tally::default(), mark: Instant::now(), sleeps: thread_sleeps() }
+        let (sleeps, sectors) = sleeps_and_sectors();
+        Self { tally: Tally::default(), mark: Instant::now(), sleeps, sectors }
     }
 
     /// Times from now. `has_slept` also forgets any sleep so far, for the price of a system call.
     pub fn resume(&mut self, has_slept: bool) {
         self.mark = Instant::now();
         if has_slept {
-            self.sleeps = thread_sleeps();
+            (self.sleeps, self.sectors) = sleeps_and_sectors();
         }
     }
 
@@ -51,16 +60,19 @@ impl Stopwatch {
         let began = std::mem::replace(&mut self.mark, Instant::now());
         let took = self.mark - began;
         self.tally.calls += 1;
-        let has_waited = took >= SHORTEST_WAIT
-            && std::mem::replace(&mut self.sleeps, thread_sleeps()) != self.sleeps;
-        if has_waited {
-            self.tally.waits += 1;
-            self.tally.waited += took;
+        if took < SHORTEST_WAIT {
+            return false;
         }
-        has_waited
+        let (sleeps, sectors) = sleeps_and_sectors();
+        if std::mem::replace(&mut self.sleeps, sleeps) == sleeps {
+            return false;
+        }
+        self.tally.waits += 1;
+        self.tally.waited += took;
+        if std::mem::replace(&mut self.sectors, sectors) != sectors {
+            self.tally.reads += 1;
+            self.tally.reading += took;
+        }
+        true
     }
-}
-
-fn thread_sleeps() -> u64 {
-    counters::usage(Scope::Thread).1.voluntary
 }

@@ -31,6 +31,10 @@ impl Strategy {
         }
     }
 
+    pub fn is_server(self) -> bool {
+        matches!(self, Self::Server | Self::Nfs)
+    }
+
     pub fn sorts_by_inode(self) -> bool {
         matches!(self, Self::Disk | Self::Fuse)
     }

@@ -1,9 +1,8 @@
 //! How a walk hands over what it finds.
 
 use std::os::fd::BorrowedFd;
-use std::path::Path;
 
-use super::{Entry, Error};
+use super::{Entry, Error, Place};
 
 /// What to do after an entry or an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +91,7 @@ pub trait Visitor: Send {
 
 /// A directory that has been listed to its end.
 pub(crate) struct Listed<'a> {
-    pub path: &'a Path,
+    pub place: Place,
     pub descriptor: BorrowedFd<'a>,
     /// Without `.` and `..`.
     pub entries: u64,

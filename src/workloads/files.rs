@@ -1,15 +1,18 @@
 //! The system calls that workloads share. Each checks its result and names itself on failure.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::fs::{Advice, AtFlags, Mode, OFlags};
+use rustix::fs::{Advice, AtFlags, Mode, OFlags, SeekFrom};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::path::Arg;
 
 use crate::measure::{During, Outcome, Pattern, Worker};
 
 pub const NEW: OFlags = OFlags::WRONLY.union(OFlags::CREATE).union(OFlags::EXCL);
+/// From libc, since rustix gives its own the value of `O_SYNC`.
+pub const DSYNC: OFlags = OFlags::from_bits_retain(libc::O_DSYNC as u32);
 const LARGEST_WRITE: u64 = 1 << 20;
 
 #[inline]
@@ -63,6 +66,10 @@ pub fn fsync(file: impl AsFd) -> Outcome<()> {
     rustix::fs::fsync(file).during("fsync")
 }
 
+pub fn fdatasync(file: impl AsFd) -> Outcome<()> {
+    rustix::fs::fdatasync(file).during("fdatasync")
+}
+
 /// Drops a file from this machine's page cache, as far as the filesystem lets us. Whether it
 /// worked is judged from counters afterwards.
 pub fn evict(file: impl AsFd) -> Outcome<()> {
@@ -80,8 +87,7 @@ pub fn read_exactly(file: impl AsFd, buffer: &mut [u8], offset: u64) -> Outcome<
             .during("read")?
         {
             0 => {
-                return Err(io::Error::other("the file is shorter than what was written"))
-                    .during("read");
+                return Err(io::Error::other("the file has become shorter")).during("read");
             }
             count => done += count,
         }
@@ -101,6 +107,29 @@ pub fn write_all(file: impl AsFd, buffer: &[u8], offset: u64) -> Outcome<()> {
         }
     }
     Ok(())
+}
+
+/// Up to `most` runs of data, cut to multiples of `unit`. A filesystem that cannot tell gives the
+/// whole file.
+pub fn data_runs(file: &OwnedFd, size: u64, unit: u64, most: usize) -> Vec<Range<u64>> {
+    let (mut extents, mut offset) = (Vec::new(), 0);
+    for _ in 0..most {
+        let start = rustix::fs::seek(file, SeekFrom::Data(offset));
+        let run = start.and_then(|at| Ok(at..rustix::fs::seek(file, SeekFrom::Hole(at))?));
+        let run = match run {
+            Ok(run) if run.end > offset => run,
+            Err(Errno::NXIO) => break,
+            _ if offset == 0 => 0..size,
+            _ => break,
+        };
+        offset = run.end.min(size);
+        let whole = run.start.next_multiple_of(unit)..offset - offset % unit;
+        extents.extend((!whole.is_empty()).then_some(whole));
+        if offset == size {
+            break;
+        }
+    }
+    extents
 }
 
 /// Different contents, of one size, for each of a worker's small files.

@@ -1,18 +1,23 @@
 //! One file per experiment: its options, what to do, what to time.
 
 pub mod data;
+mod direct;
 pub mod dirops;
 pub mod existing;
 pub mod files;
+pub mod load;
 pub mod meta;
 pub mod probes;
+pub mod programs;
+mod queue;
 pub mod readdir;
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::measure::{Named, Outcome, Worker, Workload};
+use crate::measure::{Area, Named, Outcome, Worker, Workload};
 use crate::results::{Params, Warning, names};
 use crate::scratch::Needs;
 
@@ -23,6 +28,16 @@ pub trait Sweep {
     /// Without `--workers`.
     fn usual_workers(&self) -> Vec<u32> {
         vec![1]
+    }
+
+    /// Without `--duration`.
+    fn usual_duration(&self) -> Option<Duration> {
+        None
+    }
+
+    /// A file of the user's that it reads, in place of working in DIR.
+    fn file(&self) -> Option<&Path> {
+        None
     }
 }
 
@@ -35,6 +50,8 @@ macro_rules! register {
             $($name($workload),)*
             /// No `bench` command: it needs the files that a check-up has found.
             Existing(existing::Existing),
+            /// Nor has this: `check --for` runs it.
+            Program(programs::Routine),
         }
 
         $(impl From<$workload> for Any {
@@ -51,11 +68,11 @@ macro_rules! register {
 
         impl Any {
             fn inner(&self) -> &dyn Workload {
-                match self { $(Self::$name(it) => it,)* Self::Existing(it) => it }
+                match self { $(Self::$name(it) => it,)* Self::Existing(it) => it, Self::Program(it) => it }
             }
 
             fn inner_mut(&mut self) -> &mut dyn Workload {
-                match self { $(Self::$name(it) => it,)* Self::Existing(it) => it }
+                match self { $(Self::$name(it) => it,)* Self::Existing(it) => it, Self::Program(it) => it }
             }
         }
 
@@ -74,6 +91,7 @@ macro_rules! register {
 
 register! {
     Data(data, data::Data, data::Flags),
+    Load(load, load::Load, load::Flags),
     Meta(meta, meta::Meta, meta::Flags),
     Dirops(dirops, dirops::Dirops, dirops::Flags),
     Readdir(readdir, readdir::Readdir, readdir::Readdir),
@@ -116,6 +134,10 @@ impl Workload for Any {
 
     fn evicts_metadata(&self) -> bool {
         self.inner().evicts_metadata()
+    }
+
+    fn area(&self) -> Area {
+        self.inner().area()
     }
 
     fn phase_count(&self) -> u32 {

@@ -19,6 +19,10 @@ fn a_seeking_disk_is_left_to_the_command_and_the_delay_is_reported() {
         timing!(paused_for(&document, "no-gain"), "{document}");
         ran.says("may have slowed the command by up to");
         timing!(server.file_stats(true) < 400, "{}", server.file_stats(true));
+        // The disk serves one request at a time, so each of ours took that time from the command.
+        let competed = document["boost"]["fetched"]["competed_seconds"].as_f64().unwrap();
+        let taken = 0.003 * server.file_stats(true) as f64;
+        assert!(competed >= taken, "{competed} s stated, {taken} s taken at least");
     });
 }
 
@@ -30,7 +34,8 @@ fn a_mount_that_caches_nothing_is_not_asked_twice_for_everything() {
     let (ran, document) = server.boost("", "du $0");
     ran.says("did not keep attributes");
     assert!(paused_for(&document, "not-kept"), "{document}");
-    assert!(server.file_stats(true) < 100, "{}", server.file_stats(true));
+    // The first credit is for 96, and a few are asked about twice.
+    assert!(server.file_stats(true) < 110, "{}", server.file_stats(true));
 }
 
 #[test]
@@ -60,7 +65,7 @@ fn a_cache_smaller_than_one_directory_is_filled_once() {
 }
 
 #[test]
-fn an_idle_command_costs_one_lead_and_then_nothing() {
+fn an_idle_command_costs_the_first_credit_and_then_nothing() {
     needs!(root);
     unless_disturbed(|| {
         let server = Server::slow(Settings::cached_for(Duration::from_millis(500)));
@@ -68,8 +73,8 @@ fn an_idle_command_costs_one_lead_and_then_nothing() {
         let (ran, document) = server.boost("--lead 500", "sleep 2");
         let made =
             server.seen(true, &[Op::Lookup, Op::Getattr, Op::Opendir, Op::Readdir]).len() as u64;
-        assert!(made < 2000, "{made}");
-        timing!(made >= 300, "only {made} in two seconds");
+        assert!(made <= 200, "{made}");
+        timing!(made >= 50, "only {made} in two seconds");
         assert_eq!(fetched(&document, "directories_again"), 0);
         let reported = fetched(&document, "waits");
         assert!(reported.abs_diff(made) < made / 3, "{reported} reported, {made} made");
@@ -82,8 +87,8 @@ fn an_idle_command_does_not_cost_all_of_a_huge_directory() {
     needs!(root);
     let server = Server::slow(Settings::cached_for(LONG));
     server.mock.add_files("", 50_000, 0);
-    server.boost("--lead 200", "exec 3<$0; sleep 2");
-    assert_eq!(server.file_stats(true), 200);
+    server.boost("", "exec 3<$0; sleep 2");
+    assert!((1..=200).contains(&server.file_stats(true)), "{}", server.file_stats(true));
 }
 
 #[test]

@@ -6,6 +6,8 @@ mod support;
 mod access_times;
 mod backing_off;
 mod command;
+mod earning;
 mod following;
+mod fuse_servers;
 mod harmless;
 mod server;

@@ -29,9 +29,18 @@ pub struct Server {
 
 impl Server {
     pub fn slow(settings: Settings) -> Self {
-        Self::answering(settings, |request| match request.op {
+        Self::delayed(settings, LATENCY)
+    }
+
+    /// For tests that only count requests.
+    pub fn near(settings: Settings) -> Self {
+        Self::delayed(settings, LATENCY / 5)
+    }
+
+    fn delayed(settings: Settings, latency: Duration) -> Self {
+        Self::answering(settings, move |request| match request.op {
             Op::Release | Op::Releasedir | Op::Flush | Op::Getxattr => Answer::Proceed,
-            _ => Answer::Delay(LATENCY),
+            _ => Answer::Delay(latency),
         })
     }
 
@@ -60,6 +69,11 @@ impl Server {
             let path = Path::new(top).join(format!("user{}/folder{folder:02}", folder % 3));
             self.mock.add_files(path, files, 100);
         }
+    }
+
+    /// Those that were not free, whoever made them.
+    pub fn requests(&self) -> usize {
+        self.waited_for.lock().unwrap().len()
     }
 
     pub fn seen(&self, by_prefetcher: bool, ops: &[Op]) -> Vec<PathBuf> {

@@ -85,16 +85,16 @@ fn several_runs_are_a_header_and_rows() {
 }
 
 #[test]
-fn the_original_form_works_through_a_link() {
+fn a_link_by_debians_short_name_is_bonnie_plus_plus() {
     let place = in_memory();
-    std::os::unix::fs::symlink(FSWHY, place.path().join("Bonnie")).unwrap();
-    let mut command = Command::new(place.path().join("Bonnie"));
+    std::os::unix::fs::symlink(FSWHY, place.path().join("bonnie")).unwrap();
+    let mut command = Command::new(place.path().join("bonnie"));
     let ran = command.args(["-d", ".", "-s", "1"]).current_dir(&place).run().exits(0);
     assert_eq!(
         fields(ran.stdout.lines().last().unwrap()).iter().filter(|it| it.is_empty()).count(),
         5
     );
-    assert_eq!(tree(place.path()), ["Bonnie"]);
+    assert_eq!(tree(place.path()), ["bonnie"]);
 }
 
 #[test]

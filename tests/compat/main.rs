@@ -7,6 +7,7 @@ mod bonnie;
 mod bonnie_work;
 mod mdtest_output;
 mod mdtest_work;
+mod original_bonnie;
 mod packets;
 mod safety;
 mod spellings;

@@ -190,6 +190,7 @@ fn an_ordinary_user_gets_it_in_roots_directory() {
     let verdicts = verdicts::of(OrdinaryUser::new().fswhy(USUAL).arg(&root));
     assert_all_was_measured(&verdicts);
     assert!(why_read_only(&verdicts.document).contains("Permission denied"));
+    OrdinaryUser::new().fswhy(USUAL).arg(root.join("private")).run().exits(1).says("may not enter");
 }
 
 #[test]

@@ -111,7 +111,8 @@ fn brief_stalls_count_where_they_recur() {
         });
         run(&format!("{FLUSHES} --repeat 1"), mock.path())
     };
-    assert!(with(5).first_is("stalls").summary.contains(" times"));
+    // One flush in five is also a slow tail.
+    assert!(with(5).first_among("stalls", &["slow-flush"]).summary.contains(" times"));
     assert_eq!(blamed(&with(30).document), None);
 }
 

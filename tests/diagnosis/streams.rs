@@ -10,9 +10,9 @@ use crate::verdicts::{CHECK, MIB, gain, in_lab, millis, run};
 fn a_capped_link() {
     needs!(root);
     on_one_processor(|| {
-        let mounts = Mounts::new();
-        let verdicts =
-            in_lab("--bandwidth 5M", Some(&mounts.directory()), "check --budget 10s --repeat 1");
+        // Over memory, a flush with no delay is rightly called fake on a fast machine.
+        let (mounts, lab) = (Mounts::new(), "--bandwidth 5M --flush-latency 20us");
+        let verdicts = in_lab(lab, Some(&mounts.directory()), "check --budget 10s --repeat 1");
         timing!(gain(verdicts.first_is("throttled-device")) < 1.5);
         assert!(!verdicts.clears("streaming"));
     });

@@ -67,6 +67,32 @@ fn without_the_device_our_own_cgroup_serves() {
     );
 }
 
+/// Threads that keep waking interrupt the journal while it lets go of written blocks.
+#[test]
+fn a_busy_machine_goes_cold_too() {
+    needs!(root);
+    needs!(Path::new("/sys/fs/cgroup/memory/tasks").exists() => "needs a version 1 memory cgroup");
+    let release = procfs::KernelVersion::current().unwrap();
+    needs!(release >= procfs::KernelVersion::new(6, 5, 0) => "needs cachestat, of Linux 6.5");
+    let mounts = Mounts::new();
+    let disks =
+        [(); 2].map(|()| mounts.disk("ext4").size(256 << 20).mkfs_options("-b 4096").mount());
+    mounts.bind(Path::new("/dev/null"), disks[1].device());
+    let running = std::sync::Arc::new(());
+    for _ in 0..4 * std::thread::available_parallelism().unwrap().get() {
+        let running = std::sync::Arc::downgrade(&running);
+        std::thread::spawn(move || {
+            while running.strong_count() > 0 {
+                std::thread::sleep(std::time::Duration::from_micros(20));
+            }
+        });
+    }
+    for (disk, method) in disks.iter().zip(["device's cache", "cgroup"]) {
+        let document = measure("readdir --files 3000 --repeat 8", disk.path());
+        assert_every_cold_phase_is_proven(&document, method);
+    }
+}
+
 #[test]
 fn a_lab_remounts_for_every_cold_phase() {
     needs!(root);

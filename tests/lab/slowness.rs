@@ -3,13 +3,17 @@
 use std::fs;
 
 use crate::bench::Bench;
-use crate::support::needs;
+use crate::support::{Run, needs};
 
 /// The milliseconds that each `timed` line of `script` took.
-fn timings<const N: usize>(bench: &Bench, flags: &str, script: &str) -> [u64; N] {
+fn all_timings(bench: &Bench, flags: &str, script: &str) -> Vec<u64> {
     let timed = r#"timed() { s=${EPOCHREALTIME/./}; "$@" >/dev/null; echo $(((${EPOCHREALTIME/./} - s) / 1000)); }"#;
     let output = bench.output(flags, &format!("{timed}\n{script}"));
-    output.lines().map(|line| line.parse().unwrap()).collect::<Vec<_>>().try_into().unwrap()
+    output.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+fn timings<const N: usize>(bench: &Bench, flags: &str, script: &str) -> [u64; N] {
+    all_timings(bench, flags, script).try_into().unwrap()
 }
 
 fn with_files(count: usize) -> Bench {
@@ -71,6 +75,58 @@ fn flushes_and_transfers_pay_on_a_server_and_on_a_disk() {
         let flags = format!("{ground} --flush-latency 100ms --bandwidth 16M/s");
         let [flush, write, read] = timings(&Bench::new(), &flags, script);
         assert!(flush >= 100 && write >= 250 && read >= 250, "{ground}: {flush} {write} {read}");
+    }
+}
+
+#[test]
+fn stalls_come_on_time_on_a_server_and_on_a_disk() {
+    needs!(root);
+    let script = "while ((SECONDS < 4)); do
+        timed dd if=/dev/zero of=$1/f bs=4k count=1 conv=fsync,notrunc status=none; done";
+    for ground in ["--over DATA", "--fs ext4 --size 64m"] {
+        let flags = format!("{ground} --stall 700ms --stall-every 1500ms");
+        let times = all_timings(&Bench::new(), &flags, script);
+        let stalled = times.iter().filter(|it| **it >= 500).count();
+        assert!(stalled >= 1 && times.len() > 4 * stalled, "{ground}: {times:?}");
+    }
+}
+
+#[test]
+fn jitter_is_paid_on_a_server_and_on_a_disk() {
+    needs!(root);
+    let script = "dd if=/dev/zero of=$1/f bs=4k count=1 oflag=direct status=none
+        timed dd if=/dev/zero of=$1/f bs=4k count=40 oflag=direct conv=notrunc status=none";
+    for ground in ["--over DATA", "--fs ext4 --size 64m"] {
+        let [time] = timings(&Bench::new(), &format!("{ground} --jitter 30ms"), script);
+        assert!(time >= 40 * 30 / 4, "{ground}: {time}");
+    }
+}
+
+#[test]
+fn a_spinning_disk_has_one_head_and_a_track_buffer() {
+    needs!(root);
+    let script = "dd if=/dev/zero of=$1/f bs=1M count=20 oflag=direct status=none
+        one() { dd if=$1/f bs=4k skip=$2 count=1 iflag=direct status=none; }
+        all() { for i in $(seq 0 9); do one $1 $((i * $2)) & done; wait; }
+        timed all $1 512; timed all $1 2";
+    let [apart, near] = timings(&Bench::new(), "--size 64m --seek-time 120ms", script);
+    assert!(apart >= 10 * 60 && near < apart / 2, "{apart} {near}");
+}
+
+#[test]
+fn delays_that_make_no_sense_are_refused() {
+    needs!(root);
+    let bench = Bench::new();
+    for (flags, cause) in [
+        ("--over DATA --stall 2s", "--stall-every"),
+        ("--over DATA --stall-every 2s", "--stall <TIME>"),
+        ("--over DATA --stall 2s --stall-every 2s", "would never end"),
+        ("--over DATA --seek-time 8ms", "cannot be used with"),
+        ("--fs tmpfs --jitter 1ms", "no disk to slow down"),
+    ] {
+        let ran = bench.script(flags, "true").run();
+        assert!(ran.stderr.contains(cause), "{flags}: {}", ran.stderr);
+        assert!(matches!(ran.code, Some(2 | 125)), "{flags}");
     }
 }
 

@@ -76,7 +76,7 @@ fn what_cannot_be_tried_is_refused_before_the_command_runs() {
         ("--variant tmpfs:remount", "existing mount"),
         ("--variant ext4:journal_path=/dev/null", "another server or path"),
         ("--variant tmpfs:nonsense --size 1m", "nothing to compare"),
-        ("--fs tmpfs --repeat 2", "only with --variant"),
+        ("--fs tmpfs --repeat 2", "only to compare"),
     ] {
         assert_eq!(bench.script(flags, "echo ran").run().exits(125).says(cause).stdout, "");
     }

@@ -83,6 +83,12 @@ impl Profiled {
         self.profile()["syscalls"].as_array().unwrap().iter().map(part).sum()
     }
 
+    /// With page faults, which any program has if its own code has left the cache.
+    fn filesystem_seconds(&self) -> f64 {
+        let faults = self.profile()["page_faults"]["seconds"].as_f64().unwrap_or(0.0);
+        self.seconds_in("filesystem") + faults
+    }
+
     #[track_caller]
     fn finding(&self, id: &str) -> &Value {
         let findings = self.0["findings"].as_array().unwrap();

@@ -141,5 +141,5 @@ fn sampled_paths_are_marked_and_add_up_to_the_exact_total(backend: &str) {
     assert!((42_000.0..78_000.0).contains(&number(&file["calls"])), "{file}");
     let mounts = profiled.profile()["mounts"].as_array().unwrap();
     let placed: f64 = mounts.iter().map(|mount| number(&mount["seconds"])).sum();
-    assert!((placed - profiled.seconds_in("filesystem")).abs() < 1e-6);
+    assert!((placed - profiled.filesystem_seconds()).abs() < 1e-6, "{mounts:#?}");
 }

@@ -29,8 +29,7 @@ fn assert_split(profiled: &Profiled, child: &str) {
     let calls = number(&before_exec.unwrap()["filesystem_calls"]);
     assert!((5000.0..5100.0).contains(&calls), "{processes:#?}");
     let seconds: f64 = processes.iter().map(|it| number(&it["filesystem_seconds"])).sum();
-    let faults = profiled.profile()["page_faults"]["seconds"].as_f64().unwrap_or(0.0);
-    assert!((seconds - faults - profiled.seconds_in("filesystem")).abs() < 1e-8, "{processes:#?}");
+    assert!((seconds - profiled.filesystem_seconds()).abs() < 1e-8, "{processes:#?}");
 }
 
 fn each_program_has_its_own_calls(backend: &str) {

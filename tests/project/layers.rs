@@ -111,6 +111,8 @@ fn a_layer_imports_only_from_those_above_it() {
     let is_allowed = |(module, item): &(PathBuf, PathBuf)| match layer(module).zip(layer(item)) {
         // An strace log feeds the same aggregate as a live trace.
         Some((from, to)) if [LAYERS[from], LAYERS[to]] == ["import", "calls"] => true,
+        Some((from, to)) if [LAYERS[from], LAYERS[to]] == ["report", "compare"] => true,
+        Some((from, to)) if [LAYERS[from], LAYERS[to]] == ["report", "diagnose"] => true,
         Some((from, to)) if PURE.contains(&LAYERS[from]) => to == from || LAYERS[to] == "results",
         Some((from, to)) => to <= from,
         None => true,

@@ -1,8 +1,9 @@
 //! `fswhy top`.
 
 use std::process::Command;
+use std::time::Duration;
 
-use support::mock::{Answer, Mock, Op};
+use support::mock::{Answer, Mock, Op, models};
 use support::{NOBODY, OrdinaryUser, wait_until};
 
 use crate::*;
@@ -48,6 +49,21 @@ fn without_root_it_samples_its_users_processes_and_says_what_is_missing() {
     assert!(
         du["filesystem_seconds"].as_f64().unwrap() > 0.0 && du.get("filesystem_calls").is_none()
     );
+}
+
+#[test]
+fn the_saved_profile_counts_more_processes_than_the_view_shows() {
+    needs!(root);
+    let mock = Mock::new();
+    // Quick calls are only sampled.
+    mock.hook(models::slow(&[Op::Lookup], Duration::from_millis(2)));
+    let script = format!(
+        r#"{FSWHY} top "$1" --duration 5s --interval 5s --json - &
+           sleep 2; for n in $(seq 40); do stat "$1/$n" 2>/dev/null & done; wait"#
+    );
+    let saved =
+        Command::new("sh").args(["-c", &script, "sh"]).arg(mock.path()).run().exits(0).json();
+    assert_eq!(process(&saved["profiles"][0]["programs"], "stat")["processes"], 40);
 }
 
 #[test]

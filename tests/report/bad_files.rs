@@ -23,7 +23,7 @@ fn each_kind_of_bad_file_is_named() {
         (b"\x1f\x8b\x08", "compressed"),
         (newer.as_bytes(), "newer format 2"),
         (damaged.as_bytes(), "damaged"),
-        (deep.as_bytes(), "truncated"),
+        (deep.as_bytes(), "nested too deeply"),
     ];
     for (content, cause) in cases {
         report(content, "").exits(1).says("given").says(cause);

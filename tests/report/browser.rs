@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::page::CHECK_UP;
 use crate::support::{Run, is_root, needs};
 use crate::{escaping, one_a_line, report, saved};
 
@@ -29,8 +30,12 @@ fn inspected(results: &str) -> Vec<Value> {
 fn the_page_has_every_part_and_fits_every_screen() {
     needs!("chromium");
     let sections = [
+        "Who wins at what",
+        "Where the time went",
+        "Processes and paths",
         "Findings",
         "Side by side",
+        "Behind the findings",
         "Cost against directory size",
         "Speed-up against workers",
         "Listing call by call",
@@ -46,11 +51,27 @@ fn the_page_has_every_part_and_fits_every_screen() {
     for view in &views {
         assert_eq!(view["sections"], json!(sections));
         assert_eq!((&view["overflow"], &view["clipped"]), (&json!(0), &json!([])));
-        assert_eq!(view["foreignElements"], 0);
+        assert_eq!((&view["foreignElements"], &view["deadLinks"]), (&json!(0), &json!([])));
         assert!(view["smallestText"].as_f64().unwrap() >= 10.0, "{view}");
         assert!(view["leastContrast"].as_f64().unwrap() >= 4.5, "{view}");
     }
     assert_eq!((&views[0]["dark"], &views[1]["dark"]), (&json!(false), &json!(true)));
+}
+
+#[test]
+fn the_first_screen_of_a_check_up_has_the_answer_and_no_probe() {
+    needs!("chromium");
+    let desktop = &inspected(CHECK_UP)[2];
+    let seen = desktop["firstScreen"].as_str().unwrap();
+    for words in [
+        "Slow: each call on a name waits for a round trip",
+        "10,000 empty files take 25.6 s to create",
+        "Overlap the calls",
+        "After: 16 lookups at once 7.40k/s",
+    ] {
+        assert!(seen.contains(words), "no {words} in {seen}");
+    }
+    assert_eq!(desktop["chartsUnfolded"], 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::support::{Ran, Run, fswhy};
 use crate::{find, one_a_line, with_files};
 
 /// A result in which `stat` takes these times in its repeats.
-fn result(seconds: &[f64]) -> Value {
+pub fn result(seconds: &[f64]) -> Value {
     let measurement = |phase: &str, seconds: &[f64]| {
         let middle = seconds[seconds.len() / 2];
         json!({
@@ -23,10 +23,10 @@ fn result(seconds: &[f64]) -> Value {
     })
 }
 
-const BASE: [f64; 3] = [0.99, 1.0, 1.01];
+pub const BASE: [f64; 3] = [0.99, 1.0, 1.01];
 const SLOWER: [f64; 3] = [1.29, 1.3, 1.31];
 
-fn compare(old: &[Value], new: &[Value], flags: &str) -> Ran {
+pub fn compare(old: &[Value], new: &[Value], flags: &str) -> Ran {
     let (old, new) = (one_a_line(old), one_a_line(new));
     with_files(
         &format!("compare old new {flags}"),

@@ -185,7 +185,7 @@ fn fio_clones_are_the_workers_of_one_measurement() {
         let buckets = write["samples"][0]["histogram"]["buckets"].as_array().unwrap();
         assert_eq!(buckets.iter().map(|bucket| bucket[1].as_u64().unwrap()).sum::<u64>(), 512);
     }
-    report(fio("--rw=write"), "").exits(1).says("--output-format=json");
+    report(fio("--rw=write --minimal"), "").exits(1).says("--output-format=json");
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn the_screen_of_a_comparison() {
 fn results_side_by_side_in_markdown() {
     let results = format!("{}\n{}", saved()[1], saved()[2]);
     let markdown = report(results, "--markdown").exits(0).stdout;
-    assert_matches("side-by-side.md", &markdown[markdown.find("## Side by side").unwrap()..]);
+    assert_matches("side-by-side.md", markdown.split("\n## ").next().unwrap());
 }
 
 #[test]

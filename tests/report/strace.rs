@@ -113,7 +113,8 @@ fn line_ends_and_padding_change_nothing() {
 
 #[test]
 fn a_log_without_times_says_how_to_get_them() {
-    report("close(3) = 0\n", "").exits(1).says("-T");
+    let warning = find(&documents("close(3) = 0\n")[0]["warnings"], "id", "strace-untimed").clone();
+    assert!(warning["message"].as_str().unwrap().contains("-T"));
 }
 
 #[test]

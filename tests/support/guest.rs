@@ -60,8 +60,12 @@ pub fn launcher(home: &Path) -> Command {
 
 /// Boots a guest that lives until the child's standard input is closed, as our exit does.
 pub fn boot(home: &Path) -> Child {
+    boot_with(home, &[])
+}
+
+fn boot_with(home: &Path, flags: &[&str]) -> Child {
     let mut start = launcher(home);
-    start.args(["start", "--until-eof"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    start.args(["start", "--until-eof"]).args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut starter = start.spawn().unwrap();
     let mut line = String::new();
     BufReader::new(starter.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -71,15 +75,37 @@ pub fn boot(home: &Path) -> Child {
     starter
 }
 
-static SHARED: LazyLock<(PathBuf, Option<Child>)> = LazyLock::new(|| {
-    if let Some(home) = std::env::var_os("FSWHY_GUEST") {
-        return (home.into(), None);
+/// A running guest, which tests use in turn.
+pub struct Machine {
+    home: PathBuf,
+    _starter: Option<Child>,
+}
+
+impl Machine {
+    /// The guest whose home the environment's `variable` names, or else a new one. `flags` are for
+    /// `guest.py start`.
+    pub fn find_or_boot(variable: &str, flags: &[&str]) -> Self {
+        if let Some(home) = std::env::var_os(variable) {
+            return Self { home: home.into(), _starter: None };
+        }
+        let home =
+            tempfile::Builder::new().prefix("guest-").tempdir_in(env!("CARGO_TARGET_TMPDIR"));
+        let home = home.unwrap().keep();
+        Self { _starter: Some(boot_with(&home, flags)), home }
     }
-    let home = tempfile::Builder::new().prefix("guest-").tempdir_in(env!("CARGO_TARGET_TMPDIR"));
-    let home = home.unwrap().keep();
-    let starter = boot(&home);
-    (home, Some(starter))
-});
+
+    /// Waits for its turn, then undoes what the last user left: mount, files and processes.
+    pub fn take(&'static self) -> Guest {
+        let home = &self.home;
+        let turn = File::open(home).unwrap_or_else(|error| panic!("{}: {error}", home.display()));
+        turn.lock().unwrap();
+        let guest = Guest { home, _turn: turn };
+        guest.control("reset");
+        guest
+    }
+}
+
+static SHARED: LazyLock<Machine> = LazyLock::new(|| Machine::find_or_boot("FSWHY_GUEST", &[]));
 
 /// Sole use of the guest.
 pub struct Guest {
@@ -88,14 +114,9 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// Waits for its turn, then undoes what the last user left: mount, files and processes.
+    /// A turn on the guest that runs Debian's kernel.
     pub fn take() -> Self {
-        let home = &SHARED.0;
-        let turn = File::open(home).unwrap_or_else(|error| panic!("{}: {error}", home.display()));
-        turn.lock().unwrap();
-        let guest = Self { home, _turn: turn };
-        guest.control("reset");
-        guest
+        SHARED.take()
     }
 
     /// A bash script, run as root. `fswhy` is on its PATH, and the host's files are readable.

@@ -41,6 +41,12 @@ static RESTORE_SIGNALS: extern "C" fn() = {
 /// `fswhy` with `words`, split at spaces. Add paths with `.arg`.
 pub fn fswhy(words: &str) -> Command {
     let mut command = Command::new(FSWHY);
+    // The screen follows these, and must be the same wherever the tests run.
+    command
+        .env("LANG", "C.UTF-8")
+        .env_remove("LC_ALL")
+        .env_remove("LC_CTYPE")
+        .env_remove("COLUMNS");
     command.args(words.split_whitespace());
     command
 }

@@ -137,6 +137,41 @@ fn runs_are_cold_only_where_that_is_proven() {
 }
 
 #[test]
+fn opening_ahead_is_timed_where_an_open_asks_a_server() {
+    needs!(root);
+    let (backing, flags) = (tempfile::tempdir().unwrap(), "--files 60 --repeat 1 --only tar-full");
+    let local = bench(backing.path(), flags).run().exits(0).json();
+    assert!(row(&local, "tar-full")["open_ahead_seconds"].is_null());
+    assert_eq!(local["skipped"][0]["what"], "boost --open-ahead");
+    let saved = tempfile::NamedTempFile::new().unwrap();
+    let mut lab = fswhy("lab --quiet --latency 1ms --over");
+    lab.arg(backing.path()).args(["--", FSWHY, "bench", "tools", "{}", "--json"]).arg(saved.path());
+    let screen = lab.args(flags.split(' ')).run().exits(0).stdout;
+    assert!(screen.contains("with --open-ahead"), "{screen}");
+    let document: Value = serde_json::from_slice(&std::fs::read(saved).unwrap()).unwrap();
+    let timing = &document["measurements"][2];
+    assert_eq!(timing["params"]["open_ahead"], true);
+    assert_eq!(timing["seconds"], row(&document, "tar-full")["open_ahead_seconds"]);
+}
+
+#[test]
+fn each_program_has_a_table_of_calls_when_asked() {
+    let directory = tempfile::tempdir().unwrap();
+    let screen = |flag: &str| {
+        let words = format!("bench tools --files {FILES} --repeat 1 --only rm,chmod-o+w {flag}");
+        fswhy(&words).arg(directory.path()).run().exits(0).stdout
+    };
+    assert!(!screen("").contains("per call"));
+    let screen = screen("--calls");
+    let (first, second) = screen.split_once("rm: filesystem calls").expect(&screen);
+    for (table, call) in [(first, "chmod"), (second, "unlinkat")] {
+        let is_its = |line: &&str| line.rsplit(' ').next().unwrap().contains(call);
+        let count = table.lines().rfind(is_its).unwrap().split_whitespace().nth_back(1).unwrap();
+        assert!(table.contains("per call") && count.parse::<u64>().unwrap() >= FILES, "{screen}");
+    }
+}
+
+#[test]
 fn the_table_fits_the_screen_and_saved_results_can_be_compared() {
     let directory = tempfile::tempdir().unwrap();
     let saved = directory.path().join("saved.json");

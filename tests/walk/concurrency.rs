@@ -2,8 +2,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::support::mock::{Answer, Mock, Op, Settings, models};
-use crate::support::needs;
 use crate::support::steady::{timing, unless_disturbed};
+use crate::support::{FSWHY, Run, fswhy, needs};
 use crate::trees::summary;
 
 #[test]
@@ -61,6 +61,28 @@ fn a_seeking_disk_is_not_made_to_thrash() {
         let du =
             seeking_time(&|mock| drop(std::process::Command::new("du").arg(mock.path()).output()));
         timing!(ours < du.mul_f64(1.5), "{ours:?} against {du:?}");
+    });
+}
+
+/// XFS spreads directories over its four groups, and files made in turn share their inodes' blocks.
+/// Threads in different groups then make the head seek for every read.
+#[test]
+fn a_real_filesystem_on_a_spinning_disk_is_scanned_about_as_fast_as_by_du() {
+    needs!(root);
+    let script = r#"cd "$1"; mkdir -p {1..16}/{1..25}; printf '%s\n' {1..60}/{1..16}/{1..25} |
+            sed -E 's|([^/]*)/(.*)|\2/a-message-with-a-long-name-\1|' | xargs touch; cd /
+        timed() {
+            "$0" lab --remount; began=${EPOCHREALTIME//[.,]}; "$@" >/dev/null
+            echo $((${EPOCHREALTIME//[.,]} - began))
+        }
+        timed du -s "$1"; timed "$0" scan --summary --jobs 1 "$1"; timed "$0" scan --summary "$1""#;
+    unless_disturbed(|| {
+        let mut lab = fswhy("lab --quiet --fs xfs --size 1G --seek-time 8ms -- bash -ec");
+        let ran = lab.args([script, FSWHY, "{}"]).run().exits(0);
+        let times: Vec<u64> = ran.stdout.lines().map(|line| line.parse().unwrap()).collect();
+        // The inodes alone fill a dozen tracks, and the nearest track costs half a seek.
+        assert!(times[0] > 12 * 4_000, "du must have had to seek: {times:?}");
+        timing!(times[2] < times[0].min(times[1]) * 2, "{times:?}");
     });
 }
 

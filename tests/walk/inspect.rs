@@ -329,3 +329,16 @@ fn a_quota_project_is_kept_and_no_file_is_copied_out_of_another() {
     bash(place, "chattr -p 7 top/d/plain && xfs_io -c 'extsize 1m' top/d").exits(0);
     assert_refused(place, "bash recipe");
 }
+
+#[test]
+fn of_equal_directories_in_a_deep_tree_the_shallowest_are_named() {
+    let tree = crate::trees::Deep::new(5000, &[]);
+    let inspection = &inspect(tree.0.path(), "--top 3")["inspection"];
+    assert_eq!(inspection["examined"], 5001);
+    let named = inspection["directories"].as_array().unwrap().iter();
+    let paths: Vec<_> = named.map(|it| it["path"].as_str().unwrap()).collect();
+    assert_eq!(
+        paths,
+        ["", "/d", "/d/d"].map(|below| format!("{}{below}", tree.0.path().display()))
+    );
+}

@@ -1,7 +1,8 @@
-//! `fswhy bonnie++` and `fswhy mdtest`: their output files and exit status.
+//! `fswhy bonnie`, `fswhy bonnie++` and `fswhy mdtest`: their output files and exit status.
 
 mod bonnie;
 mod mdtest;
+pub mod original_bonnie;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -20,7 +21,7 @@ use crate::report::redact::redact;
 use crate::results::Document;
 use crate::results::units::parse_positive_duration;
 
-/// The flags that fswhy adds to both tools.
+/// The flags that fswhy adds to each tool.
 #[derive(clap::Args)]
 struct ExtraFlags {
     /// Give up on a call that has not returned in this long

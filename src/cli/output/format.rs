@@ -16,6 +16,9 @@ pub enum Format {
     StonewallStatus,
     /// Only checked here: each mdtest task writes its own.
     OperationTimes,
+    /// This and the next are not drawn from a document; see `Outputs::reserve`.
+    Ncdu,
+    Record,
 }
 
 impl Format {
@@ -30,6 +33,8 @@ impl Format {
             Self::RankDetails => "--saveRankPerformanceDetails",
             Self::StonewallStatus => "-x",
             Self::OperationTimes => "--savePerOpDataCSV",
+            Self::Ncdu => "--ncdu",
+            Self::Record => "--record",
         }
     }
 
@@ -46,13 +51,14 @@ impl Format {
             }
             Self::RankDetails => rank_details(documents),
             Self::StonewallStatus => stonewall_status(documents),
-            Self::OperationTimes => String::new(),
+            Self::OperationTimes | Self::Ncdu | Self::Record => String::new(),
         }
     }
 
     /// Whether this or an earlier release wrote `content` in this format.
     pub fn wrote(self, content: &[u8]) -> bool {
-        let Ok(text) = str::from_utf8(content) else { return false };
+        // The formats that hold exact file names need not be UTF-8.
+        let text = str::from_utf8(content).unwrap_or("?");
         match self {
             Self::Json => Document::all_from_json(text).is_ok(),
             Self::Csv => text.starts_with("label,started,host,status,"),
@@ -67,6 +73,8 @@ impl Format {
             Self::RankDetails => text.starts_with("rank,items,rate-Directory creation,"),
             Self::StonewallStatus => text.trim_end().parse::<u64>().is_ok(),
             Self::OperationTimes => text.starts_with("time,runtime,tp\n"),
+            Self::Ncdu => content.starts_with(br#"[1,2,{"progname":"fswhy""#),
+            Self::Record => content.starts_with(b"# fswhy record "),
         }
     }
 }

@@ -6,12 +6,13 @@ mod lab_results;
 mod sink;
 
 use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 pub use format::Format;
-use sink::Sink;
+pub use sink::Sink;
 
 use super::status::say;
 use crate::measure::cluster;
@@ -113,6 +114,13 @@ impl Outputs {
         Ok(())
     }
 
+    /// Checks the path of an output that the command draws and writes itself.
+    pub fn reserve(&self, format: Format, path: &Path) -> Result<Sink> {
+        let mut all = self.clone();
+        all.add(format, path)?;
+        Ok(all.sinks.swap_remove(self.sinks.len()).1)
+    }
+
     /// For a command that measures nothing itself, and so could not bring a lost result back.
     pub fn refuse_to_replace_other_runs(&self, documents: &[Document]) -> Result<()> {
         for (_, sink) in self.sinks.iter().filter(|(format, _)| *format == Format::Json) {
@@ -171,6 +179,14 @@ impl Outputs {
         }
     }
 
+    /// Draws the screen ahead of [`Self::deliver`], which is then given none.
+    pub fn show(&self, document: &Document, screen: Screen) -> Result<()> {
+        let mut documents = [document.clone()];
+        self.stamp(&mut documents[0]);
+        self.conceal(&mut documents);
+        self.draw(&documents, screen)
+    }
+
     /// Rewrites the metrics file alone, for a command that runs on.
     pub fn refresh_metrics(&self, document: &Document) {
         let mut metrics = self.clone();
@@ -193,19 +209,23 @@ impl Outputs {
     }
 
     fn send(&self, documents: &mut [Document], screen: Screen, is_fresh: bool) -> Result<()> {
-        documents.iter_mut().for_each(Document::hide_credentials);
         let mut outcomes = Vec::new();
-        let unredacted = self.flags.redact.then(|| documents.to_vec());
-        if self.flags.redact {
-            self.withhold(documents, None);
-            redact(documents);
-        }
+        let unredacted = self.conceal(documents);
         outcomes.push(self.draw(documents, screen));
         for (format, sink) in &self.sinks {
             let whole = unredacted.as_deref().unwrap_or(documents);
             outcomes.push(self.save(*format, sink, whole, is_fresh));
         }
         outcomes.into_iter().collect()
+    }
+
+    /// Makes `documents` fit for the screen. With `--redact`, gives them as they were before that.
+    fn conceal(&self, documents: &mut [Document]) -> Option<Vec<Document>> {
+        documents.iter_mut().for_each(Document::hide_credentials);
+        let unredacted = self.flags.redact.then(|| documents.to_vec())?;
+        self.withhold(documents, None);
+        redact(documents);
+        Some(unredacted)
     }
 
     fn save(&self, format: Format, sink: &Sink, whole: &[Document], is_fresh: bool) -> Result<()> {
@@ -233,26 +253,32 @@ impl Outputs {
     }
 
     fn draw(&self, documents: &[Document], screen: Screen) -> Result<()> {
-        let text = |is_terminal| {
-            let screens =
-                documents.iter().map(|d| report::terminal::render(d, wants_colour(is_terminal)));
-            screens.collect::<Vec<_>>().join("\n")
-        };
+        let text = |look| report::terminal::render_all(documents, look);
         match screen {
             _ if self.flags.quiet => {}
             Screen::Stdout if self.takes_stdout() => {
-                documents
-                    .iter()
-                    .flat_map(|d| &d.warnings)
-                    .for_each(|warning| say(&warning.message));
+                report::sections::verdict::cautions(documents).iter().for_each(say);
             }
-            Screen::Stdout => return print(text(io::stdout().is_terminal()).as_bytes()),
+            Screen::Stdout => return print(text(look_of(io::stdout())).as_bytes()),
             Screen::Stderr => {
-                drop(streams::write_all(io::stderr(), text(io::stderr().is_terminal()).as_bytes()))
+                drop(streams::write_all(io::stderr(), text(look_of(io::stderr())).as_bytes()))
             }
             Screen::None => {}
         }
         Ok(())
+    }
+}
+
+/// What `stream` can show. `COLUMNS` overrides a terminal's own width.
+pub fn look_of(stream: impl IsTerminal + AsFd) -> report::terminal::Look {
+    let variable = |name| std::env::var(name).ok().filter(|value: &String| !value.is_empty());
+    let asked = variable("COLUMNS").and_then(|columns| columns.parse().ok());
+    let own = rustix::termios::tcgetwinsize(&stream).ok().map(|size| usize::from(size.ws_col));
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
+    report::terminal::Look {
+        colour: wants_colour(stream.is_terminal()),
+        width: asked.into_iter().chain(own).find(|columns| *columns > 0),
+        is_utf8: locale.to_lowercase().replace('-', "").contains("utf8"),
     }
 }
 

@@ -81,6 +81,22 @@ impl Sink {
 
     pub fn write(&self, format: Format, documents: Vec<Document>) -> Result<()> {
         let bytes = format.render(&documents).into_bytes();
+        self.put(bytes, move |path, bytes| save(path, format, &documents, bytes))
+    }
+
+    /// Writes what a command has drawn itself.
+    pub fn write_bytes(&self, format: Format, bytes: Vec<u8>) -> Result<()> {
+        self.put(bytes, move |path, bytes| {
+            earlier_of_ours(path, format, bytes)?;
+            Ok(file::write(path, bytes)?)
+        })
+    }
+
+    fn put(
+        &self,
+        bytes: Vec<u8>,
+        save: impl Fn(&Path, &[u8]) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
         let (path, written) = match self {
             Self::Stdout => return print(&bytes),
             Self::Stderr => {
@@ -88,7 +104,7 @@ impl Sink {
                     .context("cannot write to standard error");
             }
             Self::File(path) => {
-                let write = move |path: &Path| save(path, format, &documents, &bytes);
+                let write = move |path: &Path| save(path, &bytes);
                 (path, interruptibly(path, signals::LONG_GRACE, write))
             }
             Self::Stream(path) => {
@@ -118,12 +134,17 @@ fn interruptibly<T: Send + 'static>(
 }
 
 /// Looks at the file again, since the user's command may have written there meanwhile.
-fn save(path: &Path, format: Format, documents: &[Document], bytes: &[u8]) -> Result<()> {
+fn earlier_of_ours(path: &Path, format: Format, bytes: &[u8]) -> Result<Vec<u8>> {
     let earlier = file::content(path)?;
     if !earlier.is_empty() && !format.wrote(&earlier) {
         let beside = ByteString::from(file::write_beside(path, bytes)?);
         bail!("something else was saved there during the run; the result is in {beside}");
     }
+    Ok(earlier)
+}
+
+fn save(path: &Path, format: Format, documents: &[Document], bytes: &[u8]) -> Result<()> {
+    let earlier = earlier_of_ours(path, format, bytes)?;
     let any_figures = |documents: &[Document]| documents.iter().any(Document::has_figures);
     // Monitoring must see that a run failed.
     let has_new = format == Format::Prometheus || (!bytes.is_empty() && any_figures(documents));

@@ -15,22 +15,28 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use self::filters::FilterFlags;
-use super::output::{OutputFlags, Outputs, Screen};
+use super::output::{self, OutputFlags, Outputs, Screen, Sink};
 use super::status;
 use crate::jobs::scan::format::{Column, Format, LONG, Style};
+use crate::jobs::scan::groups::{By, Grouping};
 use crate::jobs::scan::sorter::SortKey;
 use crate::jobs::scan::{Plan, Scanner};
-use crate::results::{Document, refuse, units};
+use crate::results::{ByteString, Document, refuse, units};
+use crate::sys::signals;
 use crate::walk;
 
 const EXAMPLES: &str = "\
 Examples:
   fswhy scan /mnt/projects --summary              totals, like du
   fswhy scan /home --summary --max-depth 1        the largest directories
+  fswhy scan /home --by user,age                  who holds the space, and since when
+  fswhy scan /home --ncdu - | ncdu -f -           browse it
   fswhy scan /mnt/mail --long --sort              like ls -lR
   fswhy scan . --type f --user ann --older 1year  like find
   fswhy scan . --fields size,path --sort=size | head
   fswhy scan . --name '*.log' -0 | xargs -0 gzip";
+
+const LIST_FLAGS: [&str; 5] = ["long", "fields", "json_lines", "null", "sort"];
 
 /// List a tree with its attributes, many requests at a time
 #[derive(clap::Args)]
@@ -40,8 +46,15 @@ pub struct Args {
     #[arg(value_name = "DIR", default_value = ".")]
     roots: Vec<PathBuf>,
     /// Print totals like du's in place of the entries
-    #[arg(long, short, conflicts_with_all = ["long", "fields", "json_lines", "null", "sort"])]
+    #[arg(long, short, conflicts_with_all = LIST_FLAGS)]
     summary: bool,
+    /// Print the totals of each user, group, age or extension
+    #[arg(long, value_name = "KEY", value_delimiter = ',', ignore_case = true, conflicts_with_all = LIST_FLAGS)]
+    by: Vec<By>,
+    /// Save the tree for `ncdu -f FILE`, and print the totals; - is standard output
+    #[arg(long, value_name = "FILE", conflicts_with_all = LIST_FLAGS)]
+    #[arg(conflicts_with = "redact")]
+    ncdu: Option<PathBuf>,
     /// Print mode, links, owner, size and time before each path
     #[arg(long, short, conflicts_with = "fields")]
     long: bool,
@@ -85,9 +98,12 @@ pub fn parse_jobs(text: &str) -> Result<usize, String> {
     }
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.summary |= !args.by.is_empty() || args.ncdu.is_some();
     let outputs = args.output.prepare()?;
-    let screen = if args.summary { Screen::Stdout } else { Screen::None };
+    let export = args.export(&outputs)?;
+    let has_screen = args.summary && export != Some(Sink::Stdout);
+    let screen = if has_screen { Screen::Stdout } else { Screen::None };
     let plan = args.plan(&outputs)?;
     let (has_document, lists) = (plan.totals, plan.format.is_some());
     walk::make_room_for_descriptors();
@@ -101,7 +117,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         // With nothing to save, a signal may end us at once, as it does find.
         scanner.run()?;
     }
-    deliver(&outputs, scanner.document(), screen)
+    let status = deliver(&outputs, scanner.document(), screen);
+    // Nothing in the file could say that the scan was cut short.
+    if let Some(sink) = export.filter(|_| signals::received().is_none()) {
+        let text = scanner.take_export().context("nothing was scanned, so --ncdu saves nothing")?;
+        sink.write_bytes(output::Format::Ncdu, text)?;
+    }
+    status
 }
 
 /// Delivers a document whose warnings have already been said.
@@ -112,6 +134,17 @@ pub fn deliver(outputs: &Outputs, mut document: Document, screen: Screen) -> Res
 }
 
 impl Args {
+    fn export(&self, outputs: &Outputs) -> Result<Option<Sink>> {
+        let Some(file) = &self.ncdu else { return Ok(None) };
+        let [root] = &self.roots[..] else { refuse!("an ncdu file holds one tree; give one DIR") };
+        if root.symlink_metadata().is_ok_and(|it| !it.is_dir()) {
+            let (leads_to_one, root) = (root.is_dir(), ByteString::from(root));
+            let advice = if leads_to_one { format!("write {root}/") } else { "give one".into() };
+            refuse!("--ncdu needs a directory, and {root} is none; {advice}");
+        }
+        outputs.reserve(output::Format::Ncdu, file).map(Some)
+    }
+
     fn plan(self, outputs: &Outputs) -> Result<Plan> {
         let format = self.format(outputs)?;
         let is_key = |root: &&PathBuf| {
@@ -129,11 +162,18 @@ impl Args {
         } else {
             (self.max_depth, None)
         };
+        if self.filters.min_depth.zip(max_depth).is_some_and(|(least, most)| least > most) {
+            refuse!("--min-depth is above --max-depth, so nothing could match; swap them");
+        }
+        let excluded = self.filters.exclude.iter().map(PathBuf::from).collect();
+        let filter = self.filters.filter(self.by.contains(&By::Age))?;
         Ok(Plan {
             totals,
-            excluded: self.filters.exclude.iter().map(PathBuf::from).collect(),
+            excluded,
             roots: self.roots,
-            filter: self.filters.filter()?,
+            grouping: Grouping::new(self.by, filter.time),
+            exports: self.ncdu.is_some(),
+            filter,
             format,
             sort: self.sort,
             jobs: self.jobs,

@@ -77,7 +77,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             if args.output.redact {
                 crate::report::redact::redact(std::slice::from_mut(&mut interval));
             }
-            let block = terminal::render(&interval, false) + "\n";
+            let look =
+                terminal::Look { colour: false, ..super::output::look_of(std::io::stdout()) };
+            let block = terminal::render_all(&[interval], look) + "\n";
             !is_shown || streams::write_all(std::io::stdout(), block.as_bytes()).is_ok()
         });
         Ok(())

@@ -77,8 +77,12 @@ impl Report<'_> {
     pub fn text(&self) -> String {
         let (version, mut text) = (format!("Version {VERSION}"), String::new());
         if let Some(data) = &self.data {
-            let shown = if (data.seeks, data.seekers) == USUAL_SEEKS { 2 } else { 4 };
-            let settings = self.data_settings()[..shown].join(":");
+            let [size, chunk, ..] = self.data_settings();
+            let (seeks, seekers) = USUAL_SEEKS;
+            let others = [(self.concurrency, 1), (data.seeks, seeks), (data.seekers, seekers)].map(
+                |(value, usual)| if value == usual { String::new() } else { value.to_string() },
+            );
+            let settings = format!("{size}:{chunk}:{}", others.join(":"));
             let labels = [&version, "Name:Size etc", settings.trim_end_matches(':')];
             text += &self.block(DATA_HEADINGS, labels, self.figures(DATA_PHASES, 0));
         }

@@ -1,13 +1,15 @@
 //! A figure that was meant to come from storage and may have come from memory.
 
 use super::{Draft, Figure, Mount, Verdict};
-use crate::results::names::{data, readdir};
+use crate::results::names::{data, load, readdir};
 use crate::results::{Cache, Measurement, Severity, unique};
 
 pub fn judge<'d>(mount: &Mount<'d>) -> Option<Verdict> {
     let doubtful = mount.figures().filter(|it| it.cache != Cache::Cold);
     let doubtful: Vec<_> = doubtful.filter_map(|it| Some((it, why_not_cold(it)?))).collect();
-    let cached_read = doubtful.iter().find(|(it, _)| it.is(data::READ) && it.cache == Cache::Warm);
+    let cached_read = doubtful
+        .iter()
+        .find(|(it, _)| (it.is(data::READ) || it.is(load::READ)) && it.cache == Cache::Warm);
     let (first, why) = cached_read.or(doubtful.first())?;
     let name =
         |it: &'d Measurement| if it.workload == readdir::NAME { "listing" } else { &it.phase };
@@ -25,10 +27,13 @@ pub fn judge<'d>(mount: &Mount<'d>) -> Option<Verdict> {
             format!("Not proven cold, and so not judged healthy: {phases}."),
         ),
     };
-    draft.cite(*first, format!("{}: {why}", first.title())).fix(
+    draft.cite(*first, format!("{}: {why}", first.title())).fix(if first.is(load::READ) {
+        "Add `--direct`, or use a `--size` well above the memory: a steady load comes back to \
+         blocks that it has cached."
+    } else {
         "Use `fswhy bench data --direct`, or empty the caches with `--before-phase CMD`; a \
-         remount is the surest way.",
-    )
+         remount is the surest way."
+    })
 }
 
 /// `None` for a phase that was not meant to be cold.

@@ -4,6 +4,7 @@ use super::{Draft, Figure, Mount, Verdict};
 use crate::results::names::{Param, Word, dirops};
 use crate::results::units;
 
+const PDIROPS: &str = "pdirops";
 const LEAST_GAP: f64 = 1.3;
 /// Every Linux filesystem takes turns in a directory. It matters once a turn costs this much.
 const COSTLY_SECONDS: f64 = 1e-3;
@@ -44,9 +45,15 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         draft = draft.rate("one worker", alone);
     }
     let sharded = beside(shared, Word::SHARDED).map(|sharded| (shared, sharded));
-    draft
-        .tried(sharded, |it| {
-            format!("the names hashed over {} subdirectories", it.count(Param::SHARDS).unwrap_or(0))
-        })
-        .fix("Give each worker a directory, or spread the names over subdirectories by a hash.")
+    let draft = draft.option(mount.option(&[PDIROPS])).tried(sharded, |it| {
+        format!("the names hashed over {} subdirectories", it.count(Param::SHARDS).unwrap_or(0))
+    });
+    if mount.target.pdirops == Some(false) {
+        return draft.try_options(PDIROPS, dirops::CREATE_UNLINK).fix(format!(
+            "Mount with {PDIROPS}, an experimental option of this kernel that needs no change to \
+             the program. Or give each worker a directory, or spread the names over \
+             subdirectories by a hash."
+        ));
+    }
+    draft.fix("Give each worker a directory, or spread the names over subdirectories by a hash.")
 }

@@ -59,9 +59,7 @@ impl<'d> Figure<'d> {
     /// The same control for a phase that moves data in large calls. Where others have taken the
     /// processors, a worker that only computes gets a small share too.
     pub fn is_mostly_asleep(self) -> bool {
-        let is_crowded =
-            |load: &Load| load.other_cpu_seconds > 0.75 * load.cpus as f64 * load.seconds;
-        let most_percent = if self.loads().any(is_crowded) { 4.0 } else { 25.0 };
+        let most_percent = if self.loads().any(Load::is_crowded) { 4.0 } else { 25.0 };
         let spare = self.cpu_percent.is_some_and(|percent| percent < most_percent);
         spare && self.context_switches.is_some_and(|it| it.voluntary > it.involuntary)
     }

@@ -7,6 +7,7 @@ mod advice;
 mod figure;
 mod options;
 mod plateaus;
+mod programs;
 mod requests;
 mod unstalled;
 mod verdict;
@@ -21,6 +22,7 @@ mod cpu_quota;
 mod dir_contention;
 mod dirty_throttling;
 mod fake_flush;
+mod fitness;
 mod fixed_write_cost;
 mod fragmented_space;
 mod large_dir_cost;
@@ -46,9 +48,10 @@ mod sync_mount;
 #[cfg(test)]
 mod tests;
 mod throttled_device;
+mod unfit;
 
 use super::{Rule, rule};
-use crate::results::{Cleared, Document, Finding};
+use crate::results::{ByteString, Cleared, Document, Finding, Target};
 use figure::Figure;
 pub use unstalled::unstalled;
 use verdict::{Draft, Verdict};
@@ -64,6 +67,7 @@ pub enum Experiment {
     LookupsInOneDirectory,
     LookupsAcrossDirectories,
     BatchedFlushes,
+    MoreFlushes,
     Sharding,
     ParallelStreams,
     ParallelSaves,
@@ -91,6 +95,8 @@ macro_rules! cause {
 /// A cause comes before the symptoms that it would explain, and a busy machine, which could
 /// explain anything, comes last.
 pub const CAUSES: &[Cause] = &[
+    cause!("unfit", unfit),
+    cause!("fitness", fitness),
     cause!("retransmissions", retransmissions),
     cause!("no-attribute-cache", no_attribute_cache),
     cause!("sync-mount", sync_mount),
@@ -141,10 +147,18 @@ pub fn cleared<'d>(seen_by: impl Fn(&Rule) -> &'d Document) -> Vec<Cleared> {
     let of_cause = |cause: &'static Cause| {
         Mount::all_in(seen_by(&cause.rule)).filter_map(|mount| {
             let Verdict::Normal(what) = (cause.judge)(&mount)? else { return None };
-            Some(Cleared { what: what.into(), target: Some(mount.target.path.clone()) })
+            // Beside a program's figures, a control that is normal would read as their verdict.
+            let is_a_control = cause.rule.id != "unfit" && programs::is_asked_about(&mount);
+            (!is_a_control)
+                .then(|| Cleared { what: what.into(), target: Some(mount.target.path.clone()) })
         })
     };
     CAUSES.iter().flat_map(of_cause).collect()
+}
+
+/// Whether the figures of `path` are enough for the rules to answer about a program.
+pub fn has_run_a_program(document: &Document, path: &ByteString) -> bool {
+    Mount::all_in(document).any(|it| it.target.path == *path && programs::is_asked_about(&it))
 }
 
 /// The experiments that the figures so far call for, whether or not they have been run.
@@ -153,4 +167,27 @@ pub fn wanted(document: &Document) -> Vec<Experiment> {
         CAUSES.iter().flat_map(|cause| cause.wants).filter_map(|wants| wants(&mount)).collect()
     };
     Mount::all_in(&unstalled(document)).flat_map(of_mount).collect()
+}
+
+/// What the rule `id` advises on an NFS mount, for findings drawn from other evidence.
+pub fn nfs_fix(id: &str, target: &Target) -> String {
+    let mount = Mount::unmeasured(target);
+    let fix = match id {
+        "retransmissions" => retransmissions::fix(&mount).into(),
+        "no-attribute-cache" => {
+            no_attribute_cache::fix(&mount, mount.uncached_attributes_option().as_deref())
+        }
+        "sync-mount" => sync_mount::fix(mount.option(&["noac", "sync"])),
+        "path-walk" => path_walk::fix(&mount),
+        "small-transfers" => small_transfers::fix(&mount),
+        "server-flushes" => server_flushes::FIX.into(),
+        "slow-metadata" => slow_metadata::overlap(&mount).into(),
+        _ => String::new(),
+    };
+    advice::fitted(&mount, Finding { id: id.into(), fix, ..Finding::default() }).fix
+}
+
+/// The options that keep an NFS or SMB client from caching attributes.
+pub fn uncached_attributes_option(target: &Target) -> Option<String> {
+    Mount::unmeasured(target).uncached_attributes_option()
 }

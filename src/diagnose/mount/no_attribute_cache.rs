@@ -50,11 +50,6 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         (lookup, lookup.round_trip(), paths::STAT_AGAIN, summary)
     };
     let summary = format!("{summary} 10,000 of them take {}.", units::seconds(1e4 * seconds));
-    let remedy = match (&option, mount.kind()) {
-        (Some(option), _) => format!("Mount without `{option}`"),
-        (None, Filesystem::Nfs | Filesystem::Smb) => "Mount with a longer `actimeo`".into(),
-        (None, _) => "Have the client cache attributes".into(),
-    };
     let draft = Draft::slow_if(cost.waits_over(ROUND_TRIP_SECONDS), summary)
         .time("the same stat again", again)
         .time("fstat of an open file", open_file)
@@ -66,5 +61,14 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         Filesystem::Smb => draft.try_options("actimeo=1", phase),
         _ => draft,
     }
-    .fix(format!("{remedy}, if others' changes may show a little late."))
+    .fix(fix(mount, option.as_deref()))
+}
+
+pub fn fix(mount: &Mount, option: Option<&str>) -> String {
+    let remedy = match (option, mount.kind()) {
+        (Some(option), _) => format!("Mount without `{option}`"),
+        (None, Filesystem::Nfs | Filesystem::Smb) => "Mount with a longer `actimeo`".into(),
+        (None, _) => "Have the client cache attributes".into(),
+    };
+    format!("{remedy}, if others' changes may show a little late.")
 }

@@ -18,12 +18,18 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         let draft = Draft::slow_if(lookup.waits_over(ROUND_TRIP_SECONDS), summary);
         Some(draft.time("an uncached lookup", lookup))
     })?;
-    if let Some(option) = option {
-        return (draft.option(Some(option)).try_options("lookupcache=all", paths::STAT_PATH)).fix(
-            format!(
-                "Mount without `{option}`, {RISK}. With `lookupcache=pos`, their new files still \
-                 show at once."
-            ),
+    match option {
+        Some(_) => draft.option(option).try_options("lookupcache=all", paths::STAT_PATH),
+        None => draft,
+    }
+    .fix(fix(mount))
+}
+
+pub fn fix(mount: &Mount) -> String {
+    if let Some(option) = mount.uncached_names_option() {
+        return format!(
+            "Mount without `{option}`, {RISK}. With `lookupcache=pos`, their new files still show \
+             at once."
         );
     }
     let remedy = match mount.kind() {
@@ -31,7 +37,7 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         Filesystem::Smb => "Mount with a longer `actimeo`",
         _ => "Have the client cache names",
     };
-    draft.fix(format!("{remedy}, {RISK}, or change to the directory and use short paths."))
+    format!("{remedy}, {RISK}, or change to the directory and use short paths.")
 }
 
 fn measured(mount: &Mount) -> Option<Draft> {

@@ -25,7 +25,7 @@ impl<'d> Plateaus<'d> {
     pub fn all_on(mount: &Mount<'d>) -> impl Iterator<Item = Self> {
         let streams = mount.all(data::WRITE).chain(mount.all(data::READ));
         // The check-up's parallel streams are too short to tell a step from a straggler.
-        let streams = streams.filter(|it| !it.samples.iter().any(|sample| sample.incidental));
+        let streams = streams.filter(|it| !it.is_incidental());
         streams.filter_map(|figure| {
             let samples = figure.0.samples.iter();
             let (index, found) =

@@ -1,15 +1,12 @@
 //! The requests that an NFS or SMB client sent for a figure.
 
 use super::Figure;
-use crate::results::{NfsRequests, units};
+use crate::results::{NfsRequests, Sample, units};
 
 impl Figure<'_> {
     /// The mean number for each operation, where requests are counted and some were sent.
     pub fn requests_each(self) -> Option<f64> {
-        let count = self.total(|sample| {
-            let nfs = sample.nfs.values().map(|it| it.requests);
-            nfs.chain(sample.smb.values().copied()).map(|count| count as f64).sum()
-        });
+        let count = self.total(Sample::requests);
         (count > 0.0).then(|| count / self.total(|sample| sample.ops as f64))
     }
 

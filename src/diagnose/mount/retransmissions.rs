@@ -23,10 +23,9 @@ fn of_requests(mount: &Mount) -> Option<Verdict> {
     };
     let (requests, resent) =
         (total(|it| it.requests as f64), total(|it| it.retransmissions as f64));
-    let is_udp = mount.option(&["proto=udp", "proto=udp6"]).is_some();
     if requests == 0.0 || resent < LEAST_COUNT {
         // Only over UDP does every lost packet show here.
-        let is_clear = is_udp && resent == 0.0 && requests >= FEWEST_PACKETS_TO_CLEAR;
+        let is_clear = is_udp(mount) && resent == 0.0 && requests >= FEWEST_PACKETS_TO_CLEAR;
         return is_clear.then_some(Verdict::Normal("packet loss"));
     }
     let mean = |value| units::seconds(total(value) / requests);
@@ -44,12 +43,19 @@ fn of_requests(mount: &Mount) -> Option<Verdict> {
             mean(|it| it.round_trip_seconds),
             mean(|it| it.queue_seconds)
         ))
-        .fix(if is_udp {
-            "Mount with `proto=tcp`, and look for packet loss and unequal MTUs."
-        } else {
-            "Look for a server that is overloaded or restarts, and a firewall that drops \
-             connections."
-        })
+        .fix(fix(mount))
+}
+
+fn is_udp(mount: &Mount) -> bool {
+    mount.option(&["proto=udp", "proto=udp6"]).is_some()
+}
+
+pub fn fix(mount: &Mount) -> &'static str {
+    if is_udp(mount) {
+        "Mount with `proto=tcp`, and look for packet loss and unequal MTUs."
+    } else {
+        "Look for a server that is overloaded or restarts, and a firewall that drops connections."
+    }
 }
 
 fn of_packets(mount: &Mount) -> Option<Verdict> {

@@ -8,6 +8,9 @@ use crate::results::units;
 const SLOW_SECONDS: f64 = 5e-3;
 /// A wait of less than this part of a round trip is not worth a change to the server.
 const LEAST_SHARE: f64 = 0.5;
+pub const FIX: &str = "On the server, put the journal or intent log on flash, or use a protected \
+    write cache. Exporting with `async` also ends the wait, but a crash of the server then \
+    loses data that was reported saved. No mount option helps.";
 
 pub fn judge(mount: &Mount) -> Option<Verdict> {
     let (lookup, delete) = (mount.lookup()?, mount.in_a_small_directory(meta::DELETE)?);
@@ -37,9 +40,5 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     .time("create", create)
     .time("an fsync of 4 KiB", mount.flush())
     .time("control, an uncached lookup", lookup)
-    .fix(
-        "On the server, put the journal or intent log on flash, or use a protected write cache. \
-         Exporting with `async` also ends the wait, but a crash of the server then loses data \
-         that was reported saved. No mount option helps.",
-    )
+    .fix(FIX)
 }

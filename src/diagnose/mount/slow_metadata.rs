@@ -43,15 +43,21 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         .tried(at_once.filter(|_| is_lookup), |it| format!("{} lookups at once", it.workers()))
         .fix(if is_lookup && is_serial {
             "Make fewer calls, or keep trees of small files on a local disk."
-        } else if is_lookup && !mount.can_prefetch() {
-            "Overlap the calls (`fswhy scan`, `xargs -P`), or keep trees of small files on a local \
-             disk."
         } else if is_lookup {
-            "Overlap the calls (`fswhy boost DIR -- CMD`, `fswhy scan`, `xargs -P`), or keep trees \
-             of small files on a local disk."
+            overlap(mount)
         } else {
             "Make fewer, larger files, or work in several directories at once."
         })
+}
+
+/// The fix for slow lookups that need not queue.
+pub fn overlap(mount: &Mount) -> &'static str {
+    if mount.can_prefetch() {
+        "Overlap the calls (`fswhy boost DIR -- CMD`, `fswhy scan`, `xargs -P`), or keep trees of \
+         small files on a local disk."
+    } else {
+        "Overlap the calls (`fswhy scan`, `xargs -P`), or keep trees of small files on a local disk."
+    }
 }
 
 /// The round trip and the requests for each call, as a sentence, where the client counts them.

@@ -20,11 +20,6 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         Some(option) => format!("The mount option `{option}` makes changes wait for storage"),
         None => "Changes wait for storage though no flush was asked for".into(),
     };
-    let remedy = match option {
-        Some("noac") => "Mount without `noac`, which implies `sync`".into(),
-        Some(option) => format!("Mount without `{option}`"),
-        None => "Look for S or D in `lsattr -d` and clear it with `chattr`".into(),
-    };
     let mut draft = Draft::slow(format!("{cause}: {}.", costs.join(", and ")));
     if mount.is_nfs_or_smb() {
         draft =
@@ -36,5 +31,14 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
         .time("a flush that was asked for", mount.flush())
         .option(option)
         .tried_larger_writes(write.and(mount.larger_appends()))
-        .fix(format!("{remedy}. A crash can then lose what programs have not flushed."))
+        .fix(fix(option))
+}
+
+pub fn fix(option: Option<&str>) -> String {
+    let remedy = match option {
+        Some("noac") => "Mount without `noac`, which implies `sync`".into(),
+        Some(option) => format!("Mount without `{option}`"),
+        None => "Look for S or D in `lsattr -d` and clear it with `chattr`".into(),
+    };
+    format!("{remedy}. A crash can then lose what programs have not flushed.")
 }

@@ -103,6 +103,22 @@ fn a_stall_of_the_lone_worker_does_not_hide_a_queue() {
     assert_eq!(ids(&with(0.05)), ["slow-metadata"]);
 }
 
+#[test]
+fn writers_that_queue_for_slow_flushes_make_no_disk_seek() {
+    let seeks = |flush_seconds| {
+        let write = |params, each| {
+            ("data write", params, vec![Sample { bytes: 16 * MIB, ..sample(16, each) }; 2])
+        };
+        let document = diagnosed(vec![
+            write(r#"{"workers": 1}"#, 5e-3),
+            write(r#"{"workers": 4}"#, 9e-3),
+            ("flushes append", r#"{"batch": 1, "workers": 1}"#, vec![sample(10, flush_seconds)]),
+        ]);
+        ids(&document).contains(&"seek-thrash")
+    };
+    assert!(seeks(1e-3) && !seeks(20e-3));
+}
+
 /// `sample` with one more call, which hung for `seconds`.
 fn stalled(sample: Sample, seconds: f64, paused_seconds: f64) -> Sample {
     let began = "2026-01-02T03:04:05.000+01:00".into();
@@ -195,6 +211,7 @@ fn a_step_is_the_page_cache_if_the_flush_is_long_and_a_stall_is_no_step() {
             until: until.into(),
             ops: *size,
             bytes: size * MIB,
+            ..Slice::default()
         };
         let ops: u64 = mebibytes_each_second.iter().sum();
         let sample = Sample {
@@ -251,4 +268,58 @@ fn late_packets_one_outage_and_our_own_streams_blame_no_network() {
     assert!(blames([(0, 2), (0, 1), (MIB, 0)]));
     assert!(!blames([(0, 6), (0, 0), (0, 0)]));
     assert!(!blames([(0, 0), (MIB, 9), (MIB, 9)]));
+}
+
+/// Counts of calls, each with their milliseconds, in rising order.
+fn flushes(calls: &[(u64, f64)]) -> Sample {
+    let mut all = sample(0, 0.0);
+    for &(count, milliseconds) in calls {
+        let more = sample(count, milliseconds / 1e3);
+        all.histogram.as_mut().unwrap().merge(&more.histogram.unwrap());
+        (all.ops, all.seconds) = (all.ops + count, all.seconds + more.seconds);
+    }
+    Sample { context_switches: sample(all.ops, 0.0).context_switches, ..all }
+}
+
+fn probe(sample: Sample) -> (&'static str, &'static str, Vec<Sample>) {
+    ("flushes append", r#"{"batch": 1, "workers": 1}"#, vec![sample])
+}
+
+#[test]
+fn flushes_are_judged_by_their_tail_as_well_as_their_median() {
+    let judged = |calls| diagnosed(vec![probe(flushes(calls))]);
+    let is_normal = |it: &Document| it.cleared.iter().any(|it| it.what == "flushes");
+    for calls in [&[(600, 6.0)][..], &[(597, 1.0), (3, 50.0)]] {
+        assert!(is_normal(&judged(calls)) && ids(&judged(calls)).is_empty());
+    }
+    for calls in [&[(588, 1.0), (12, 11.6)][..], &[(20, 11.0)]] {
+        assert_eq!(ids(&judged(calls)), ["slow-flush"]);
+        assert_eq!(judged(calls).findings[0].severity, Severity::Slow);
+    }
+    let open = judged(&[(60, 1.0), (1, 11.6)]);
+    assert!(!is_normal(&open) && ids(&open).is_empty());
+    assert_eq!(wanted(&open), [Experiment::MoreFlushes]);
+}
+
+#[test]
+fn etcd_is_held_to_its_own_limits_over_all_repeats() {
+    let verdict = |repeats: &[Sample]| {
+        let wal = ("etcd wal-fsync", r#"{"workers": 1}"#, repeats.to_vec());
+        let findings = diagnosed(vec![wal, probe(sample(32, 6e-3))]).findings;
+        let [only] = &findings[..] else { panic!("{findings:?}") };
+        (only.id.clone(), only.severity)
+    };
+    let (steady, unfit) = (flushes(&[(300, 6.0)]), ("unfit".into(), Severity::Slow));
+    assert_eq!(verdict(std::slice::from_ref(&steady)), ("fitness".into(), Severity::Note));
+    assert_eq!(
+        verdict(&[steady.clone(), flushes(&[(280, 6.0), (20, 11.6)]), steady.clone()]),
+        unfit
+    );
+    let stalls = vec![crate::results::Stall { seconds: 1.5, ..Default::default() }];
+    let hung = ("etcd wal-fsync", r#"{"workers": 1}"#, vec![Sample { stalls, ..steady.clone() }]);
+    assert!(ids(&diagnosed(vec![hung, probe(sample(32, 6e-3))])).contains(&"unfit"));
+    // On a `sync` mount the write takes the time, and leaves nothing to flush.
+    assert_eq!(verdict(&[Sample { seconds: 9.0, ..steady }]), unfit);
+    assert_eq!(verdict(&[flushes(&[(3, 900.0)])]), unfit);
+    assert_eq!(verdict(&[flushes(&[(60, 6.0)])]), ("fitness".into(), Severity::Warning));
 }

@@ -20,6 +20,10 @@ pub fn unstalled(document: &Document) -> Cow<'_, Document> {
 
 /// From its other repeats if it has any, and otherwise from the calls that did not stall.
 fn measurement(mut measurement: Measurement) -> Option<Measurement> {
+    // A program's limits are on all its calls, and above all on those that stall.
+    if measurement.is_of_a_program() {
+        return Some(measurement);
+    }
     let samples = std::mem::take(&mut measurement.samples);
     let (stalled, mut kept): (Vec<_>, Vec<_>) = samples.into_iter().partition(has_stalled);
     if kept.is_empty() {

@@ -31,11 +31,19 @@ impl<'d> Mount<'d> {
             let there = document.measurements.iter().filter(|it| it.target.path == *path);
             let measurements: Vec<_> = there.filter(is_usable).collect();
             let (target, skipped) = (targets[0], &document.skipped);
-            Some(Self { target, measurements, skipped }).filter(|it| it.figures().next().is_some())
+            Some(Self { target, measurements, skipped }).filter(|it| {
+                it.figures().next().is_some()
+                    || it.measurements.iter().any(|it| it.is_of_a_program())
+            })
         })
     }
 
-    /// The one way from a rule to a measurement.
+    /// With no measurements, for what its options say.
+    pub fn unmeasured(target: &'d Target) -> Self {
+        Self { target, measurements: Vec::new(), skipped: &[] }
+    }
+
+    /// The way from a rule to a measurement.
     pub fn figures(&self) -> impl Iterator<Item = Figure<'d>> {
         let all = self.measurements.iter().copied().map(Figure);
         all.filter(|it| it.total(|sample| sample.ops as f64) >= FEWEST_OPERATIONS)
@@ -142,10 +150,14 @@ impl<'d> Mount<'d> {
         self.synchronous_changes().iter().any(Option::is_some)
     }
 
+    pub fn no_flush_option(&self) -> Option<&'static str> {
+        self.option(&NO_FLUSH_OPTIONS)
+    }
+
     /// A flush that cannot have reached storage, and the mount option to blame, if there is one.
     pub fn fake_flush(&self) -> Option<(Figure<'d>, Option<&'static str>)> {
         let flush = self.flush().filter(|_| !self.target.is_in_memory())?;
-        let option = self.option(&NO_FLUSH_OPTIONS);
+        let option = self.no_flush_option();
         // A write that is durable by itself leaves nothing to flush.
         let write_seconds = self.appends().first().map_or(flush.seconds_per_op(), |it| it.each());
         let writes_through = self.option(&["sync", "dax", "dax=always"]).is_some()
@@ -196,9 +208,18 @@ impl<'d> Mount<'d> {
 
     /// Whether a phase was tried here, and the filesystem lacked its call.
     pub fn lacks(&self, phase: PhaseName) -> bool {
+        self.why_lacking(phase).is_some()
+    }
+
+    pub fn why_lacking(&self, phase: PhaseName) -> Option<&'d str> {
         let mut here =
             self.skipped.iter().filter(|it| it.target.as_ref() == Some(&self.target.path));
-        here.any(|it| it.what == phase.title())
+        here.find(|it| it.what == phase.title()).map(|it| it.reason.as_str())
+    }
+
+    /// A program's pattern with one worker. On the slowest disks a few calls are all that there is.
+    pub fn however_few(&self, phase: PhaseName) -> Option<Figure<'d>> {
+        self.measurements.iter().copied().map(Figure).find(|it| it.is(phase) && it.workers() == 1)
     }
 
     /// Whether what `boost` fetches ahead would still be cached when the command asks for it.

@@ -2,7 +2,7 @@
 
 use super::site::{Site, within};
 use super::stake::UNCACHED_SECONDS;
-use super::verdict::Verdict;
+use super::verdict::{Ahead, Verdict};
 use super::work::HABIT;
 use crate::results::CallKind::Lookup;
 
@@ -37,5 +37,5 @@ pub fn judge(site: &Site<'_>) -> Option<Verdict> {
         .unless_under(UNCACHED_SECONDS, site)
         .advise(advice);
     // Only these have to look a name up, and then need nothing more.
-    Some(if main.contains("access") { verdict.boost(site, false) } else { verdict })
+    Some(if main.contains("access") { verdict.boost(site, Ahead::Attributes) } else { verdict })
 }

@@ -52,6 +52,13 @@ pub fn judge(site: &Site<'_>) -> Option<Verdict> {
     if site.knows_its_misses() {
         return Some(verdict);
     }
+    // Other clients forget a miss before the command comes to it.
+    let keeps_misses =
+        site.filesystem() == Filesystem::Nfs && !site.target.has_option("lookupcache");
+    let verdict = match keeps_misses {
+        true => verdict.replay(site, "If each run looks for the same names"),
+        false => verdict,
+    };
     Some(verdict.advise(format!(
         "If a search path (PATH, LD_LIBRARY_PATH, PYTHONPATH, `-I`) leads there, take slow \
          directories off it or move them to its end. A name that is in several directories may \

@@ -1,11 +1,13 @@
 //! A mapped file, fetched a few pages at a time as the command touches them.
 
+use super::remedy::How;
+use super::run;
 use super::site::{Site, worst};
 use super::stake::Stake;
 use super::verdict::Verdict;
 use crate::results::CallKind::Fault;
 use crate::results::units::{count, seconds};
-use crate::results::{Filesystem, Place, code_span, name_in_prose};
+use crate::results::{ByteString, Filesystem, Place, code_span, name_in_prose};
 
 const FILES_NAMED: usize = 3;
 
@@ -29,13 +31,20 @@ pub fn judge(site: &Site<'_>) -> Option<Verdict> {
         let path = name_in_prose(&file.path);
         format!("{} faults in {path} took {}", count(file.calls), seconds(file.seconds))
     });
-    let directory = first.and_then(|file| file.as_path().parent()).map(Into::into);
+    let directory: Option<ByteString> =
+        first.and_then(|file| file.as_path().parent()).map(Into::into);
     let mut verdict = Verdict::new(stake, &[Fault], summary)
         .at(directory.as_ref().or(site.point()))
         .evidence(evidence)
         .advise("Have the program read the file instead, or map it with `MAP_POPULATE`.");
     if !site.filesystem().is_in_this_kernel() {
         verdict = verdict.advise("Or copy the file to a local disk first.");
+    }
+    if let Some(directory) = directory.filter(|_| site.has_server()) {
+        let command =
+            run(&format!("fswhy boost --data {} --", directory.shell_word()), site.profile);
+        verdict.offer("boost --data".into(), None, How::Boost { directory, flags: vec!["--data"] });
+        verdict = verdict.advise(format!("Or have it read while the command runs: {command}"));
     }
     // These usually drop a file's cached pages at each open.
     let forgets = matches!(site.filesystem(), Filesystem::Fuse | Filesystem::NineP);

@@ -2,7 +2,7 @@
 
 use super::site::{Site, of_kinds, within};
 use super::stake::UNCACHED_SECONDS;
-use super::verdict::Verdict;
+use super::verdict::{Ahead, Verdict};
 use super::work::HABIT;
 use crate::results::CallKind::{self, *};
 use crate::results::Tally;
@@ -34,5 +34,5 @@ pub fn judge(site: &Site<'_>) -> Option<Verdict> {
         .advise(
             "Skip the subtrees that are not needed, or list in parallel, as `fswhy scan` does.",
         );
-    Some(verdict.boost(site, false))
+    Some(verdict.boost(site, Ahead::Opens))
 }

@@ -2,7 +2,7 @@
 
 use super::site::{Site, within};
 use super::stake::UNCACHED_SECONDS;
-use super::verdict::Verdict;
+use super::verdict::{Ahead, Verdict};
 use super::work::{HABIT, succeeded};
 use crate::results::CallKind::{self, *};
 use crate::results::units::seconds;
@@ -37,5 +37,17 @@ pub fn judge(site: &Site<'_>) -> Option<Verdict> {
         .advise(
             "Read more files at once, pack them into one archive, or copy them to a local disk.",
         );
-    Some(verdict.skip_revalidation(site).boost(site, with_data))
+    let ahead = if with_data { Ahead::Contents } else { Ahead::Opens };
+    let verdict = verdict.skip_revalidation(site).boost(site, ahead);
+    // A walk lists about as many names as it opens files.
+    let may_walk = site.profile.entries_listed.is_none_or(|entries| entries >= files / 2);
+    let imports = site.runs(&["python", "node"]);
+    Some(match may_walk && !imports {
+        true => verdict,
+        false => verdict.replay(
+            site,
+            "That follows a walk. For another order give boost a list with `--files-from`; or, \
+             if each run opens the same files",
+        ),
+    })
 }

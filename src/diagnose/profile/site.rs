@@ -1,13 +1,11 @@
 //! A command's calls on one mount, which is all that a rule judges at a time.
 
-use std::path::Path;
-
 use super::stake::{Stake, WORTHWHILE_SHARE};
 use super::work::portion;
 use crate::results::units::{count, seconds};
 use crate::results::{
     ByteString, CallClass, CallKind, Filesystem, MountTime, Place, Profile, Syscall, Tally, Target,
-    name_in_prose,
+    common_ancestor, name_in_prose,
 };
 
 pub struct Site<'a> {
@@ -114,9 +112,7 @@ impl<'a> Site<'a> {
     pub fn tree(&self, places: &'a [Place], part: impl Fn(&Place) -> Tally) -> Option<ByteString> {
         let most = self.among(places).map(|place| part(place).seconds).fold(0.0, f64::max);
         let busy = self.among(places).filter(|it| most > 0.0 && part(it).seconds >= most / 10.0);
-        let busy: Vec<_> = busy.map(|place| place.path.as_path()).collect();
-        let holds_all = |ancestor: &&Path| busy.iter().all(|path| path.starts_with(ancestor));
-        let common = busy.first().and_then(|first| first.ancestors().find(holds_all));
+        let common = common_ancestor(busy.map(|place| place.path.as_path()));
         // A log shows no mounts, so its directories may have nothing in common.
         self.point().map(|point| common.map_or_else(|| point.clone(), Into::into))
     }

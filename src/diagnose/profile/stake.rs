@@ -31,7 +31,13 @@ impl Stake {
     /// The calls' time less all that the tracer can have added to it.
     pub fn net(profile: &Profile, tally: Tally) -> Self {
         let added = tally.calls as f64 * profile.highest_inflation();
-        Self::of(profile, tally.calls, (tally.seconds - added).max(0.0))
+        let net = Self::of(profile, tally.calls, (tally.seconds - added).max(0.0));
+        // strace's cost is only a guess, so a finding gives the log's own times, as the tables do.
+        if profile.backend == "strace" && net.share >= WORTHWHILE_SHARE {
+            let gross = Self::of(profile, tally.calls, tally.seconds);
+            return Self { is_blurred: net.is_blurred, ..gross };
+        }
+        net
     }
 
     pub fn of(profile: &Profile, calls: u64, seconds: f64) -> Self {

@@ -2,7 +2,7 @@
 
 use super::site::{Site, worst};
 use super::stake::UNCACHED_SECONDS;
-use super::verdict::Verdict;
+use super::verdict::{Ahead, Verdict};
 use crate::results::CallKind::Stat;
 use crate::results::units::{count, seconds};
 use crate::results::{Place, name_in_prose};
@@ -38,6 +38,6 @@ pub fn judge(site: &Site<'_>) -> Option<Verdict> {
         Some(_) => verdict.advise("Ask once, and keep the answer.").cache_attributes(site),
         None => verdict
             .advise("Ask about fewer files, or run the command where they are local.")
-            .boost(site, false),
+            .boost(site, Ahead::Attributes),
     })
 }

@@ -197,6 +197,25 @@ fn boost_is_offered_only_where_attributes_are_cached() {
 }
 
 #[test]
+fn opening_ahead_is_offered_only_where_an_open_asks_a_server() {
+    let reading = |line, entries_listed: u64| {
+        let mut fields = on(&[mount(line, &[("openat", 400, 0.5), ("read", 400, 0.4)])]);
+        fields["mounts"][0]["bytes_read"] = 400_000.into();
+        fields["entries_listed"] = entries_listed.into();
+        fields["ignores_access_times"] = true.into();
+        let offered = remedies(&document(fields.clone())).into_iter().map(|it| it.description);
+        (offered.collect::<Vec<_>>(), found(fields).remove(0).fix)
+    };
+    let (offered, fix) = reading("/mnt nfs4 rw", 400);
+    assert_eq!(offered, ["boost --open-ahead", "boost --data"]);
+    assert!(fix.contains("last second") && !fix.contains("--replay"), "{fix}");
+    let (_, without_a_walk) = reading("/mnt nfs4 rw", 0);
+    assert!(without_a_walk.contains("--files-from") && without_a_walk.contains("--replay"));
+    let (offered, fix) = reading("/mnt ext4 rw", 0);
+    assert!(offered == ["boost --data"] && !fix.contains("--open-ahead"), "{fix}");
+}
+
+#[test]
 fn boost_is_told_to_ignore_access_times_only_where_it_would_hold_back() {
     let fix = |line, is_known: bool| {
         let mut fields = on(&[mount(line, &[("statx", 900, 0.9)])]);

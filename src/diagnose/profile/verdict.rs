@@ -9,6 +9,16 @@ use crate::results::{ByteString, CallKind, Evidence, Filesystem, Finding, Severi
 /// With this many calls in flight already, boost adds little, and follows the command badly.
 const AMPLE_IN_FLIGHT: f64 = 24.0;
 
+/// What boost would have to fetch.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ahead {
+    Attributes,
+    /// The opens of directories or files too.
+    Opens,
+    /// Opens, and what small files hold.
+    Contents,
+}
+
 pub struct Verdict {
     /// Its id and fix are filled in last.
     pub finding: Finding,
@@ -78,31 +88,58 @@ impl Verdict {
     }
 
     /// Advises boost of the finding's directory, or else the cache that boost would need.
-    pub fn boost(mut self, site: &Site<'_>, with_data: bool) -> Self {
+    pub fn boost(mut self, site: &Site<'_>, ahead: Ahead) -> Self {
         const ACCESS_TIMES: &str = "That may change access times, which this command is not \
             known to ignore.";
+        const STALE: &str = "An open may miss what another machine changed in the last second.";
         if !site.caches_attributes() {
             return self.cache_attributes(site);
         }
         if self.stake.in_flight >= AMPLE_IN_FLIGHT {
             return self;
         }
-        let has_server = site.point().is_some() && !site.filesystem().is_in_this_kernel();
-        let is_held_back = has_server && site.profile.ignores_access_times != Some(true);
-        let flags = [with_data.then_some("--data"), is_held_back.then_some("--ignore-atime")];
-        let flags: Vec<_> = flags.into_iter().flatten().collect();
-        let boost = [&["boost"], &flags[..]].concat().join(" ");
+        let is_held_back = site.has_server() && site.profile.ignores_access_times != Some(true);
         let directory = self.finding.target.clone();
-        let command = run(&format!("fswhy {boost} {} --", word(directory.as_ref())), site.profile);
-        if let Some(directory) = directory {
-            let risk = is_held_back.then_some(ACCESS_TIMES);
-            self.offer(boost, risk, How::Boost { directory, flags });
-        }
+        let mut offered = |mode: Option<&'static str>, risk: Option<&str>| {
+            let flags: Vec<_> =
+                mode.into_iter().chain(is_held_back.then_some("--ignore-atime")).collect();
+            let boost = [&["boost"], &flags[..]].concat().join(" ");
+            let prefix = format!("fswhy {boost} {} --", word(directory.as_ref()));
+            let risks: Vec<_> =
+                risk.into_iter().chain(is_held_back.then_some(ACCESS_TIMES)).collect();
+            if let Some(directory) = directory.clone() {
+                let risk = Some(risks.join(" ")).filter(|it| !it.is_empty());
+                self.offer(boost, risk.as_deref(), How::Boost { directory, flags });
+            }
+            run(&prefix, site.profile)
+        };
+        let opening = (site.has_server() && ahead != Ahead::Attributes)
+            .then(|| offered(Some("--open-ahead"), Some(STALE)));
+        let plain = offered((ahead == Ahead::Contents).then_some("--data"), None);
         let price = match is_held_back {
             true => " (which may change access times, so not if the command reads those)",
             false => "",
         };
-        self.advise(format!("Fetch them ahead of the command, in parallel{price}: {command}"))
+        self.advise(match opening {
+            Some(opening) => format!(
+                "Open them ahead of the command, in parallel{price}: {opening} {STALE} This has no \
+                 such risk, and gains less: {plain}"
+            ),
+            None => format!("Fetch them ahead of the command, in parallel{price}: {plain}"),
+        })
+    }
+
+    /// Advises a record, for a command that follows no walk and does much the same each time.
+    pub fn replay(self, site: &Site<'_>, lead: &str) -> Self {
+        if !site.has_server()
+            || !site.caches_attributes()
+            || self.stake.in_flight >= AMPLE_IN_FLIGHT
+        {
+            return self;
+        }
+        let flags = "--open-ahead --record boost.rec --replay boost.rec";
+        let command = run(&format!("fswhy boost {flags} {} --", word(site.point())), site.profile);
+        self.advise(format!("{lead}, this fetches ahead from the second run on: {command}"))
     }
 
     /// Advises to trust the cache at each open. From version 4 on, an open is a request anyway.
@@ -139,28 +176,19 @@ impl Verdict {
 }
 
 impl Site<'_> {
+    pub fn has_server(&self) -> bool {
+        self.point().is_some() && !self.filesystem().is_in_this_kernel()
+    }
+
     /// Whether a second stat is answered without the server, as far as anything shows.
     pub fn caches_attributes(&self) -> bool {
-        let option = |name| self.target.option_value(name);
-        let is_off = match self.filesystem() {
-            it if it.is_in_this_kernel() => return true,
-            Filesystem::NineP => !option("cache").is_some_and(caches_9p_attributes),
-            _ => {
-                self.target.has_option("noac")
-                    || [option("actimeo"), option("acregmax")].contains(&Some("0"))
-                    || option("lookupcache") == Some("none")
-            }
-        };
+        if self.filesystem().is_in_this_kernel() {
+            return true;
+        }
         // A FUSE server's options do not show, but a repeated stat that waits does.
         let again = self.stake(self.mount.place.restats);
         let usual = self.stake([self.existing(CallKind::Stat)]).each();
         let waits_again = again.each() >= (usual / 3.0).max(10.0 * UNCACHED_SECONDS);
-        !is_off && (!waits_again || again.is_blurred)
+        !self.target.has_attribute_cache_off() && (!waits_again || again.is_blurred)
     }
-}
-
-/// Since Linux 6.4 the option is shown as bits, of which the second stands for attributes.
-fn caches_9p_attributes(mode: &str) -> bool {
-    let bits = u32::from_str_radix(mode.trim_start_matches("0x"), 16);
-    bits.map_or(matches!(mode, "loose" | "fscache"), |bits| bits & 0b10 != 0)
 }

@@ -1,14 +1,16 @@
-//! The CSV of bonnie++: formats 1.98, 1.97 and 1.96, and the unnumbered one of version 1.03.
+//! The CSV of bonnie++: formats 1.98, 1.97 and 1.96, and the unnumbered one of version 1.03. Where
+//! there is none, its text report.
 //!
 //! Each name is one document, and rows with the same name and settings are its repeats.
 
 mod row;
+mod text;
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{imported, spread};
+use super::{imported, limits, spread};
 use crate::results::names::{PhaseName, bonnie_files, data, params};
 use crate::results::{Document, Host, Measurement, Params, Sample, Target};
 use row::{Repeat, Row, split};
@@ -25,6 +27,8 @@ pub const FILE_PHASES: [PhaseName; 6] = [
 ];
 
 const TOO_QUICK: &str = "bonnie++ prints +++++ for a phase that took under half a second";
+const FALSE_RATE: &str =
+    "this version of bonnie++ prints a wrong rate here; the CSV line below it has the right one";
 
 /// The settings of the data tests. `fswhy bonnie++` names its measurements by them too.
 pub struct DataTests {
@@ -70,29 +74,63 @@ impl FileTests {
     }
 }
 
-pub fn recognises(head: &str) -> bool {
-    let mut lines = head.split(['\n', '\r']);
-    lines.any(|line| {
-        line.starts_with("format_version") || split(line).is_some_and(Row::has_known_format)
-    })
+pub fn recognises(text: &str) -> bool {
+    text::recognises(text)
+        || text.lines().any(|line| {
+            line.starts_with("format_version") || split(line).is_some_and(Row::has_known_format)
+        })
 }
 
 pub fn read(text: &str) -> Result<Vec<Document>> {
-    let mut machines: Vec<Machine> = Vec::new();
-    let mut by_name = HashMap::new();
-    for (index, line) in text.split('\n').enumerate() {
-        for fields in line.split('\r').filter_map(split) {
-            let place = || format!("line {} of the bonnie++ CSV", index + 1);
-            let row = Row::new(fields).with_context(place)?;
-            let position = *by_name.entry(row.field(3).to_owned()).or_insert(machines.len());
-            if position == machines.len() {
-                machines.push(Machine::new(&row));
-            }
-            machines[position].add(&row).with_context(place)?;
+    let mut machines = Machines::default();
+    for (number, line) in (1..).zip(text.lines()) {
+        let Some(fields) = split(line) else { continue };
+        let added = Row::new(fields).and_then(|row| machines.add(&row));
+        added.with_context(|| format!("line {number} of the bonnie++ CSV"))?;
+        machines.check_limits()?;
+    }
+    let in_csv = machines.rows;
+    if in_csv == 0 {
+        for row in text::rows(text)? {
+            machines.add(&row).context("a table of bonnie++")?;
+            machines.check_limits()?;
         }
     }
-    ensure!(!machines.is_empty(), "the bonnie++ CSV has a header and no results");
-    Ok(machines.into_iter().map(Machine::finish).collect())
+    ensure!(machines.rows > 0, "the bonnie++ CSV has a header and no results");
+    let mut documents: Vec<_> = machines.all.into_iter().map(Machine::finish).collect();
+    if let Some(more @ 1..) = text::count(text).checked_sub(in_csv).filter(|_| in_csv > 0) {
+        let note = format!("Text reports that are left out, since they have no CSV line: {more}.");
+        documents[0].warn("runs-left-out", note);
+    }
+    Ok(documents)
+}
+
+#[derive(Default)]
+struct Machines {
+    all: Vec<Machine>,
+    by_name: HashMap<String, usize>,
+    rows: usize,
+    measurements: usize,
+}
+
+impl Machines {
+    fn add(&mut self, row: &Row) -> Result<()> {
+        let position = *self.by_name.entry(row.field(3).to_owned()).or_insert(self.all.len());
+        if position == self.all.len() {
+            self.all.push(Machine::new(row));
+        }
+        let known = self.all[position].phases.len();
+        self.all[position].add(row)?;
+        self.measurements += self.all[position].phases.len() - known;
+        self.rows += 1;
+        Ok(())
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        limits::check_rows(self.rows)?;
+        limits::check_results(self.all.len())?;
+        limits::check_measurements(self.measurements)
+    }
 }
 
 /// How much one repeat of a phase does.
@@ -127,8 +165,7 @@ impl Machine {
                 data::SEEK => Work::Operations(data.seeks),
                 _ => Work::Stream { bytes: data.size, chunk: data.chunk },
             };
-            // Version 1.03 buffered its characters, where later ones make a call for each.
-            if matches!(work, Work::Characters) && row.field(1) == "1.03" {
+            if matches!(work, Work::Characters) && row.is_of_first_series() {
                 params.extend(params! { BUFFERED => true });
             }
             let measurement = Measurement::of(phase, params, Target::default());
@@ -136,13 +173,22 @@ impl Machine {
         }
         for (index, phase) in FILE_PHASES.into_iter().enumerate() {
             let measurement = Measurement::of(phase, files.params(), Target::default());
-            let work = Work::Operations(files.files);
-            self.add_phase(measurement, work, row, (27 + 2 * index, 45 + index))?;
+            let (work, rate_field) = (Work::Operations(files.files), 27 + 2 * index);
+            if row.is_inexact_text() && row.field(rate_field).contains(char::is_numeric) {
+                self.document.skip(&measurement.title(), FALSE_RATE, None);
+            } else {
+                self.add_phase(measurement, work, row, (rate_field, 45 + index))?;
+            }
         }
         if row.field(7).is_empty() && data.size > 0 {
-            let note = "This CSV gives no chunk size, so counts of reads and writes take \
+            let note = "This file gives no chunk size, so counts of reads and writes take \
                         bonnie++'s default of 8 KiB. Byte rates are as it measured them.";
             self.document.warn("chunk-assumed", note);
+        }
+        if row.is_inexact_text() && data.size > 0 {
+            let note = "This text report rounds its byte rates, some to two digits. The CSV line \
+                        that bonnie++ prints below it has them in full.";
+            self.document.warn("rates-rounded", note);
         }
         Ok(())
     }
@@ -190,6 +236,7 @@ fn summarise(mut measurement: Measurement, work: Work, mut repeats: Vec<Repeat>)
     if let Some(last) = samples.pop() {
         measurement.samples = samples;
         measurement.add(last);
+        measurement.samples.shrink_to_fit();
     }
     repeats.sort_by(|a, b| a.rate.total_cmp(&b.rate));
     let median = repeats[(repeats.len() - 1) / 2];
@@ -202,6 +249,7 @@ fn summarise(mut measurement: Measurement, work: Work, mut repeats: Vec<Repeat>)
         measurement.spread = spread(slowest, centre, fastest).filter(|_| repeats.len() > 1);
     }
     measurement.cpu_percent = median.cpu_percent;
+    measurement.max_latency_ns = repeats.iter().filter_map(|it| Some(it.max_ns? as u64)).max();
     if [data::PUTC, data::WRITE, data::REWRITE].into_iter().any(|phase| measurement.is(phase)) {
         measurement.includes_flush = Some(true);
     }

@@ -1,4 +1,4 @@
-//! One line of the CSV, whatever its format.
+//! One line of results, whatever its format.
 
 use anyhow::{Result, bail, ensure};
 
@@ -9,6 +9,8 @@ use crate::results::units;
 const FIELDS: usize = 50;
 const FIELDS_BEFORE_1_98: usize = 48;
 const FIELDS_OF_1_03: usize = 27;
+/// A spreadsheet has no more, and may pad a row to all of them.
+const MOST_COLUMNS: usize = 16_384;
 
 /// The fields of a line of results; `None` for a header, or the text report around it.
 pub fn split(line: &str) -> Option<Vec<String>> {
@@ -16,7 +18,7 @@ pub fn split(line: &str) -> Option<Vec<String>> {
         let separators = line.bytes().filter(|byte| *byte == separator).count();
         let may_be_numbered =
             separators > 1 && line.trim_start_matches([' ', '"']).starts_with('1');
-        if !may_be_numbered && separators + 1 < FIELDS_OF_1_03 {
+        if (!may_be_numbered && separators + 1 < FIELDS_OF_1_03) || separators > MOST_COLUMNS {
             return None;
         }
         let mut builder = csv::ReaderBuilder::new();
@@ -43,6 +45,13 @@ fn cleaned(field: &str, separator: u8) -> String {
     let decimals = pointed.split_once('.').map_or(0, |(_, decimals)| decimals.len());
     let is_decimal = separator != b',' && decimals < 3 && figure(&pointed).is_some();
     if is_decimal { pointed } else { field.trim().into() }
+}
+
+/// The text report has a table for each.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Half {
+    Data,
+    Files,
 }
 
 /// A row in the layout of format 1.98.
@@ -78,15 +87,61 @@ impl Row {
     }
 
     fn of_version_1_03(old: &[String]) -> Self {
-        let mut fields = vec![String::new(); FIELDS];
-        let (size, chunk) = old[1].split_once(':').unwrap_or((&old[1], ""));
-        let (files, directories) = old[14].split_once('/').unwrap_or((&old[14], ""));
-        let settings = [(0, "1.03"), (1, "1.03"), (2, &old[0]), (5, size), (6, chunk), (8, "3")];
-        let sizes = (21..24).zip(files.split(':')).chain([(24, directories)]);
-        settings.into_iter().chain(sizes).for_each(|(index, text)| fields[index] = text.into());
-        fields[9..21].clone_from_slice(&old[2..14]);
-        fields[26..38].clone_from_slice(&old[15..27]);
-        Self(fields)
+        let mut row = Self::blank("1.03", &old[0]);
+        row.fill(Half::Data, &old[1], &old[2..14]);
+        row.fill(Half::Files, &old[14], &old[15..]);
+        row
+    }
+
+    /// `cells` has a rate and a share of the processor for each of six phases.
+    pub fn of_text(
+        version: &str,
+        name: &str,
+        half: Half,
+        settings: &str,
+        cells: &[String],
+        latencies: &[String],
+    ) -> Self {
+        let mut row = Self::blank(version, name);
+        row.fill(half, settings, cells);
+        let first = if half == Half::Data { 38 } else { 44 };
+        row.0[first..first + latencies.len()].clone_from_slice(latencies);
+        row
+    }
+
+    fn blank(version: &str, name: &str) -> Self {
+        let mut row = Self(vec![String::new(); FIELDS]);
+        (row.0[1], row.0[2]) = (version.into(), name.into());
+        if row.is_of_first_series() {
+            row.0[8] = "3".into();
+        }
+        row
+    }
+
+    /// The settings are `SIZE:CHUNK:CONCURRENCY:SEEKS:SEEKERS`, or `FILES:MAX:MIN/DIRECTORIES`,
+    /// in which `bon_csv2txt` has a colon for the slash.
+    fn fill(&mut self, half: Half, settings: &str, cells: &[String]) {
+        let (settings, directories) = settings.split_once('/').unwrap_or((settings, ""));
+        self.0[24] = directories.into();
+        let (places, first): (&[usize], _) = match half {
+            Half::Data => (&[5, 6, 3, 7, 8], 9),
+            Half::Files => (&[21, 22, 23, 24], 26),
+        };
+        for (place, text) in places.iter().zip(settings.split(':')) {
+            self.0[*place] = text.into();
+        }
+        self.0[first..first + cells.len()].clone_from_slice(cells);
+    }
+
+    /// Versions 1.00 to 1.04 buffer their characters, where later ones make a call for each.
+    pub fn is_of_first_series(&self) -> bool {
+        self.field(2).starts_with("1.0")
+    }
+
+    /// The text of these versions rounds the rates of bytes, and prints some other number for each rate of files.
+    pub fn is_inexact_text(&self) -> bool {
+        let is_affected = ["1.98", "1.99", "2.00"].iter().any(|it| self.field(2).starts_with(it));
+        is_affected && self.field(1).is_empty()
     }
 
     /// Fields are numbered from 1, as in the manual.

@@ -39,7 +39,8 @@ pub fn descriptor(argument: &str) -> (Option<u32>, Option<Vec<u8>>) {
     (number.split(' ').next().and_then(|digits| digits.parse().ok()), described)
 }
 
-fn unescaped(text: &str) -> Vec<u8> {
+/// The bytes that escapes as in C stand for.
+pub fn unescaped(text: &str) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     let mut rest = text.as_bytes();
     while let [first, tail @ ..] = rest {

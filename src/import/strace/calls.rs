@@ -1,12 +1,13 @@
 //! Whole calls from a log's lines, which other threads and the program's own output cut in pieces.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::arguments;
 use super::line::{Body, Line, Outcome, Stamp, interrupted, outcome};
-use super::processes::Processes;
+use super::lives::Lives;
+use super::processes::{Processes, is_fork};
 use super::totals::Totals;
 use crate::results::{ByteString, Document, Profile};
 
@@ -25,9 +26,14 @@ pub struct Begun {
 #[derive(Default)]
 pub struct Log {
     pub unread_lines: u64,
+    /// Those since the last call. Lines after the end of a log are no part of it.
+    trailing_lines: u64,
     clock: Clock,
     /// Calls marked `<unfinished ...>`, by thread.
     waiting: HashMap<Option<u32>, Begun>,
+    /// The threads among those whose call is a fork.
+    forking: BTreeSet<Option<u32>>,
+    lives: Lives,
     /// A call whose line broke off because something else wrote to the same stream.
     broken: Option<Begun>,
     processes: Processes,
@@ -61,6 +67,14 @@ impl Clock {
         (self.now, self.end) = (Some(now), self.end.max(now));
     }
 
+    /// Whether the stamp is well before the last one, and not just past midnight.
+    fn goes_back(&self, stamp: Stamp) -> bool {
+        const DISORDER_SECONDS: f64 = 2.0;
+        let (Stamp::Coarse(time) | Stamp::Absolute(time)) = stamp else { return false };
+        let back = self.last_stamp.map_or(0.0, |last| last - time);
+        back > DISORDER_SECONDS && (time > DAY || back < DAY / 2.0)
+    }
+
     fn precise_now(&self) -> Option<f64> {
         self.now.filter(|_| !self.coarse)
     }
@@ -81,18 +95,26 @@ impl Log {
         Self { totals: Totals::new(), ..Self::default() }
     }
 
-    pub fn take(&mut self, text: &str) {
-        let line = Line::parse(text);
-        let is_piece = matches!(line.body, Body::Call(..) | Body::Resumed(..) | Body::Exit(_));
-        if !is_piece {
-            return self.take_other(text, &line);
+    /// Whether the line is the first of another run.
+    pub fn is_over_at(&self, line: &Line) -> bool {
+        let Body::Call(name, _) = line.body else { return false };
+        let has_ended = self.lives.are_over_at(line.pid, name, !self.forking.is_empty());
+        has_ended || (name == "execve" && line.stamp.is_some_and(|it| self.clock.goes_back(it)))
+    }
+
+    pub fn take(&mut self, text: &str, line: &Line) {
+        if !line.is_piece() {
+            return self.take_other(text, line);
         }
+        self.unread_lines += std::mem::take(&mut self.trailing_lines);
         self.unread_lines += u64::from(self.broken.take().is_some());
         line.stamp.into_iter().for_each(|stamp| self.clock.advance(stamp));
         self.threads.extend(line.pid);
         match line.body {
             Body::Call(name, rest) => {
-                self.processes.meet(line.pid, &self.waiting);
+                let fork = self.forking.first().and_then(|thread| self.waiting.get(thread));
+                self.processes.meet(line.pid, fork);
+                self.lives.meet(line.pid);
                 let call = self.begin(line.pid, name);
                 self.go_on(call, rest);
             }
@@ -110,11 +132,15 @@ impl Log {
         match self.broken.take_if(|_| ends_a_call) {
             Some(call) => self.go_on(call, text),
             None if line.body == Body::Remark => {
+                // With a filter, a signal may be all that shows of a parent.
+                if text.contains("--- SIG") {
+                    self.lives.meet(line.pid);
+                }
                 line.stamp.into_iter().for_each(|stamp| self.clock.advance(stamp));
             }
             None => match glued_call(text) {
-                Some(call) => self.take(call),
-                None => self.unread_lines += 1,
+                Some(call) => self.take(call, &Line::parse(call)),
+                None => self.trailing_lines += 1,
             },
         }
     }
@@ -126,18 +152,29 @@ impl Log {
     /// On standard error, a line names its thread only while there are several.
     fn resume(&mut self, pid: Option<u32>, name: &str) -> Begun {
         let same = |thread: &Option<u32>| self.waiting.get(thread).is_some_and(|c| c.name == name);
-        let anyone = self.waiting.keys().copied().filter(|_| pid.is_none());
+        // By then few can be left, however many were cut off.
+        let anyone = self.waiting.keys().copied().take(if pid.is_none() { 64 } else { 0 });
         let thread = [pid, None].into_iter().chain(anyone).find(same);
-        let call = thread.and_then(|thread| self.waiting.remove(&thread));
+        let call = thread.and_then(|thread| self.stop_waiting(thread));
         call.unwrap_or_else(|| Begun { at: None, ..self.begin(pid, name) })
+    }
+
+    fn stop_waiting(&mut self, thread: Option<u32>) -> Option<Begun> {
+        self.forking.remove(&thread);
+        self.waiting.remove(&thread)
     }
 
     fn go_on(&mut self, mut call: Begun, text: &str) {
         if let Some(arguments) = interrupted(text) {
             call.arguments += arguments;
-            if let Some(abandoned) = self.waiting.insert(call.pid, call) {
+            if let Some(abandoned) = self.stop_waiting(call.pid) {
                 self.totals.add_unfinished(&abandoned.name);
             }
+            if text.ends_with("<detached ...>") {
+                self.lives.end(call.pid);
+            }
+            self.forking.extend(is_fork(&call.name).then_some(call.pid));
+            self.waiting.insert(call.pid, call);
         } else if let Some((arguments, outcome)) = outcome(text) {
             call.arguments += arguments;
             self.end(&call, &outcome);
@@ -157,6 +194,18 @@ impl Log {
             let words = words.filter_map(word).map(ByteString::from_bytes);
             self.command = Some((call.pid, words.collect()));
         }
+        if matches!(&*call.name, "exit" | "exit_group") {
+            self.lives.end(call.pid);
+            self.processes.forget(call.pid);
+        } else if is_fork(&call.name) {
+            self.lives.shows_forks = true;
+            let child = arguments::descriptor(outcome.value).0;
+            // It may have come and gone before its parent's call returned.
+            child
+                .filter(|it| !self.threads.contains(it))
+                .into_iter()
+                .for_each(|it| self.lives.meet(Some(it)));
+        }
         if outcome.value.starts_with('?') && outcome.error.is_none() {
             return self.totals.add_unfinished(&call.name);
         }
@@ -169,7 +218,8 @@ impl Log {
     }
 
     fn exit(&mut self, pid: Option<u32>, status: Option<u8>) {
-        if let Some(call) = self.waiting.remove(&pid) {
+        self.lives.end(pid);
+        if let Some(call) = self.stop_waiting(pid) {
             self.totals.add_unfinished(&call.name);
         }
         self.processes.forget(pid);
@@ -178,7 +228,7 @@ impl Log {
         }
     }
 
-    /// `None` if no call had a time.
+    /// `None` if there was no whole call.
     pub fn finish(mut self, document: &mut Document) -> Option<Profile> {
         for call in self.waiting.values().chain(&self.broken) {
             self.totals.add_unfinished(&call.name);

@@ -1,6 +1,7 @@
 //! One line of a log: who, when, and which piece of a call.
 
 use crate::import::figure;
+use crate::results::CallKind;
 
 /// Larger than any process id, and than any gap between two calls.
 const SMALLEST_EPOCH: f64 = 1e8;
@@ -56,8 +57,15 @@ impl<'a> Line<'a> {
         Self { pid, stamp, body: body(rest) }
     }
 
+    pub fn is_piece(&self) -> bool {
+        matches!(self.body, Body::Call(..) | Body::Resumed(..) | Body::Exit(_))
+    }
+
+    /// Any text may hold `f(x) = 1`, so without a time the name must be a system call's.
     pub fn is_whole_call(&self) -> bool {
-        matches!(self.body, Body::Call(_, rest) if outcome(rest).is_some())
+        let (Body::Call(name, rest) | Body::Resumed(name, rest)) = self.body else { return false };
+        let is_known = || CallKind::of(name).is_some() || name.parse::<syscalls::Sysno>().is_ok();
+        outcome(rest).is_some_and(|(_, end)| end.seconds.is_some() || is_known())
     }
 }
 
@@ -84,12 +92,11 @@ fn stamp(text: &str) -> (Option<Stamp>, &str) {
     let seconds = word.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + figure(part)?));
     let Some(seconds) = seconds else { return (None, text) };
     let rest = rest.trim_start();
-    // With -r as well, the gap follows in brackets.
-    if let Some((gap, rest)) = rest.strip_prefix("(+").and_then(|r| r.split_once(") ")) {
-        return (figure(gap.trim()).map(Stamp::Relative), rest);
-    }
+    // With -r as well, the gap follows in brackets. Some versions leave the calls' time out of it.
+    let bracketed = rest.strip_prefix("(+").and_then(|r| r.split_once(") "));
+    let (gap, rest) = bracketed.map_or((None, rest), |(gap, rest)| (figure(gap.trim()), rest));
     let stamp = if !word.contains('.') {
-        Stamp::Coarse(seconds)
+        gap.map_or(Stamp::Coarse(seconds), Stamp::Relative)
     } else if word.contains(':') || seconds >= SMALLEST_EPOCH {
         Stamp::Absolute(seconds)
     } else {
@@ -138,6 +145,16 @@ pub fn outcome(text: &str) -> Option<(&str, Outcome<'_>)> {
     })
 }
 
+/// Whether `next` is only the end of the result in `line`, with its time.
+pub fn is_wrapped_end(line: &str, next: &str) -> bool {
+    let is_timed = |text: &str| outcome(text).is_some_and(|(_, end)| end.seconds.is_some());
+    next.ends_with('>')
+        && !next.contains(" = ")
+        && !line.ends_with('>')
+        && !Line::parse(next).is_piece()
+        && is_timed(&format!("{line} {next}"))
+}
+
 /// The arguments so far, if `text` ends by saying that the rest will come later, or never.
 pub fn interrupted(text: &str) -> Option<&str> {
     let (arguments, _) = text.strip_suffix(" ...>")?.rsplit_once('<')?;
@@ -158,6 +175,7 @@ mod tests {
             ("1700000000.25 ", None, Some(Stamp::Absolute(1_700_000_000.25))),
             ("[pid 42<ls>]      0.25 ", Some(42), Some(Stamp::Relative(0.25))),
             ("12:01:17 (+     0.5) ", None, Some(Stamp::Relative(0.5))),
+            ("00:01:02.5 (+     0.25) ", None, Some(Stamp::Absolute(62.5))),
         ];
         for (prefix, pid, stamp) in prefixes {
             let text = format!("{prefix}close(3) = 0");

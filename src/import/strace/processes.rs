@@ -9,9 +9,12 @@ use std::rc::Rc;
 
 use super::arguments::{descriptor, items, split, string};
 use super::calls::Begun;
+use super::descriptors::Descriptors;
 use super::line::Outcome;
 use crate::calls::Process;
 use crate::results::CallKind;
+
+const LONGEST_PATH: usize = libc::PATH_MAX as usize;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Subject {
@@ -29,8 +32,8 @@ pub enum Subject {
 
 #[derive(Clone, Default)]
 struct FileTable {
-    directory: PathBuf,
-    descriptors: HashMap<u32, Subject>,
+    directory: Rc<PathBuf>,
+    descriptors: Descriptors,
 }
 
 /// Threads share one [`FileTable`]. A thread of unknown descent is taken to be the first one's.
@@ -54,6 +57,12 @@ impl Subject {
         if let Self::Open(_, flags) = self { *flags } else { 0 }
     }
 
+    fn named(directory: &Path, name: &[u8]) -> Self {
+        // Each step down a deeper tree would cost more than the last.
+        let path = Some(joined(directory, name)).filter(|it| it.as_os_str().len() <= LONGEST_PATH);
+        path.map_or(Self::Unknown, Self::Named)
+    }
+
     fn of_open(path: PathBuf, flags: i32) -> Self {
         const DEVICES: [&str; 6] =
             ["/dev/pts/", "/dev/ptmx", "/dev/tty", "/dev/null", "/dev/zero", "/dev/urandom"];
@@ -66,14 +75,14 @@ impl FileTable {
     fn behind(&self, argument: &str) -> Subject {
         match descriptor(argument) {
             (number, Some(path)) if path.starts_with(b"/") => {
-                let opened = number.and_then(|number| self.descriptors.get(&number));
+                let opened = number.and_then(|number| self.descriptors.get(number));
                 Subject::of_open(path_of(&path).into(), opened.map_or(0, Subject::open_flags))
             }
             (_, Some(_)) => Subject::Stream,
-            _ if argument == "AT_FDCWD" => Subject::Open(self.directory.clone(), 0),
+            _ if argument == "AT_FDCWD" => Subject::Open(self.directory.to_path_buf(), 0),
             (Some(number), None) => {
                 let inherited = if number <= 2 { Subject::Stream } else { Subject::Unknown };
-                self.descriptors.get(&number).cloned().unwrap_or(inherited)
+                self.descriptors.get(number).cloned().unwrap_or(inherited)
             }
             (None, None) => Subject::Unknown,
         }
@@ -90,9 +99,9 @@ impl Processes {
     }
 
     /// A child's first call may be logged before its parent's fork returns.
-    pub fn meet(&mut self, pid: Option<u32>, waiting: &HashMap<Option<u32>, Begun>) {
+    pub fn meet(&mut self, pid: Option<u32>, fork: Option<&Begun>) {
         let Some(pid) = pid.filter(|pid| !self.by_thread.contains_key(pid)) else { return };
-        match waiting.values().filter(|call| is_fork(&call.name)).min_by_key(|call| call.pid) {
+        match fork {
             Some(fork) => self.fork(fork, pid),
             None => drop(self.by_thread.insert(pid, self.first.clone())),
         }
@@ -137,7 +146,7 @@ impl Processes {
         let mut words = split(&call.arguments).skip(usize::from(call.name.starts_with("symlink")));
         let first = words.next().unwrap_or_default();
         if let Some(name) = string(first) {
-            return Subject::Named(joined(&process.directory, &name));
+            return Subject::named(&process.directory, &name);
         }
         let base = process.behind(first);
         let copies = call.name.starts_with("sendfile") || call.name == "copy_file_range";
@@ -145,12 +154,12 @@ impl Processes {
             return Subject::Both;
         }
         if let Some(directory) = base.path().filter(|_| first.starts_with("AT_FDCWD<")) {
-            process.directory = directory.into();
+            process.directory = Rc::new(directory.into());
         }
         let takes_name = ["at", "at2", "at64", "statx", "utimensat", "add_watch"];
         let name = words.next().filter(|_| takes_name.iter().any(|end| call.name.ends_with(end)));
         match (name.and_then(string).filter(|name| !name.is_empty()), base.path()) {
-            (Some(name), Some(directory)) => Subject::Named(joined(directory, &name)),
+            (Some(name), Some(directory)) => Subject::named(directory, &name),
             (Some(name), None) if name.starts_with(b"/") => Subject::Named(path_of(&name).into()),
             (Some(_), None) => Subject::Unknown,
             (None, _) => base,
@@ -183,20 +192,23 @@ impl Processes {
         let duplicates = name.starts_with("fcntl") && call.arguments.contains("F_DUPFD");
         if matches!(name, "pipe" | "pipe2" | "socketpair") {
             let ends = split(&call.arguments).flat_map(items).filter_map(|end| descriptor(end).0);
-            process.descriptors.extend(ends.map(|end| (end, Subject::Stream)));
+            ends.for_each(|end| process.descriptors.set(end, Some(Subject::Stream)));
         } else if STREAM_MAKERS.iter().any(|maker| name.starts_with(maker)) {
-            process.descriptors.insert(returned, Subject::Stream);
+            process.descriptors.set(returned, Some(Subject::Stream));
         } else if duplicates
             || name.starts_with("dup")
             || CallKind::of(name) == Some(CallKind::Open)
         {
             let flags = subject.open_flags() | open_flags(call);
             let opened = subject.path().map(|path| Subject::of_open(path.into(), flags));
-            process.descriptors.insert(returned, opened.unwrap_or(subject));
+            process.descriptors.set(returned, Some(opened.unwrap_or(subject)));
         } else if name == "close" {
-            descriptor(&call.arguments).0.and_then(|number| process.descriptors.remove(&number));
+            descriptor(&call.arguments)
+                .0
+                .into_iter()
+                .for_each(|it| process.descriptors.set(it, None));
         } else if let Some(directory) = subject.path().filter(|_| name.ends_with("chdir")) {
-            process.directory = directory.into();
+            process.directory = Rc::new(directory.into());
         }
     }
 }
@@ -225,7 +237,7 @@ fn reads_file_in(mmap_arguments: &str) -> bool {
     (flags.contains("MAP_POPULATE") || flags.contains("MAP_LOCKED")) && !flags.contains("MAP_ANON")
 }
 
-fn is_fork(name: &str) -> bool {
+pub fn is_fork(name: &str) -> bool {
     matches!(name, "clone" | "clone3" | "fork" | "vfork")
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::import::figure;
+use super::line::{Body, Line};
+use crate::import::{figure, limits};
 use crate::results::{CallClass, Syscall, Tally};
 
 #[derive(Default)]
@@ -12,6 +13,8 @@ pub struct Table {
     /// The titles, between a header and its `total` row.
     columns: Option<Vec<String>>,
     by_name: BTreeMap<String, (Tally, Option<u64>)>,
+    /// Whether the table to come is of the same run's calls in another mode.
+    goes_on: bool,
 }
 
 fn titles(line: &str) -> Vec<String> {
@@ -28,6 +31,13 @@ pub fn is_header(line: &str) -> bool {
 }
 
 impl Table {
+    /// Whether the line is of a run after this table's.
+    pub fn is_over_at(&self, text: &str, line: &Line) -> bool {
+        let is_done = self.columns.is_none() && !self.by_name.is_empty() && !self.goes_on;
+        is_done
+            && (is_header(text) || (matches!(line.body, Body::Call(..)) && line.is_whole_call()))
+    }
+
     /// Whether the line is part of a table. Several tables, as for 32-bit calls, add up.
     pub fn take(&mut self, line: &str) -> Result<bool> {
         if is_header(line) {
@@ -38,11 +48,13 @@ impl Table {
                 has("calls") && has("seconds"),
                 "the strace table needs calls and seconds; drop -U"
             );
-            self.columns = Some(titles);
+            (self.columns, self.goes_on) = (Some(titles), false);
             return Ok(true);
         }
         let Some(columns) = &self.columns else {
-            return Ok(line.starts_with("System call usage summary"));
+            let is_title = line.starts_with("System call usage summary");
+            self.goes_on |= is_title;
+            return Ok(is_title);
         };
         let cells: Vec<&str> = line.split_whitespace().collect();
         if cells.contains(&"total") {
@@ -54,6 +66,7 @@ impl Table {
             let sums = self.by_name.entry(name.into()).or_default();
             sums.0 += tally;
             sums.1 = sums.1.max(max_ns);
+            limits::check_rows(self.by_name.len())?;
         }
         Ok(true)
     }
@@ -61,9 +74,13 @@ impl Table {
     /// `None` if there was no table.
     pub fn finish(self) -> Result<Option<Vec<Syscall>>> {
         ensure!(self.columns.is_none(), "the strace table is truncated: it has no total");
-        let syscall = |(name, (tally, max_ns)): (String, (Tally, Option<u64>))| Syscall {
-            max_ns,
-            ..Syscall::from_parts(&name, [(CallClass::of(&name), tally)].into())
+        let syscall = |(name, (tally, max_ns)): (String, (Tally, Option<u64>))| {
+            let class = if CallClass::may_be_on_stream(&name) {
+                CallClass::Other
+            } else {
+                CallClass::of(&name)
+            };
+            Syscall { max_ns, ..Syscall::from_parts(&name, [(class, tally)].into()) }
         };
         let mut syscalls: Vec<_> = self.by_name.into_iter().map(syscall).collect();
         syscalls.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));

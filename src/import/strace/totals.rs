@@ -15,6 +15,8 @@ use crate::results::{CallClass, CallKind, Document, Profile, SlowCall, Stall, Ta
 const PATHS_KEPT: usize = 50_000;
 /// An open that took less than this did not wait for the other end of a named pipe.
 const BLOCKED_SECONDS: f64 = 0.001;
+/// What a call without a time weighs, so that the lists keep the paths with the most calls.
+const NOMINAL_NS: u64 = 1;
 
 /// By the call's name and its process.
 type Opens = BTreeMap<(String, Option<Process>), Tally>;
@@ -60,7 +62,7 @@ impl Totals {
         let ns = end.seconds.map(|seconds| (seconds * 1e9).round() as u64);
         let returned = || Outcome::Returned(end.value.parse().unwrap_or(0));
         let outcome = &end.error.map_or_else(returned, |error| Outcome::Failed(error.into()));
-        let (name, tally) = (&call.name, outcome.tally(ns.unwrap_or(0), 1));
+        let (name, tally) = (&call.name, outcome.tally(ns.unwrap_or(NOMINAL_NS), 1));
         let class = self.classify(call, subject, process, tally);
         self.calls.by_name.add(name, class, ns, outcome);
         let kind = CallKind::of(name).unwrap_or(CallKind::Control);
@@ -69,6 +71,7 @@ impl Totals {
         let is_lock = name == "flock" || has("_SETLK") || has("_GETLK");
         let flags = Flags::new(subject.open_flags() | open_flags(call), is_lock);
         let (began_at, thread) = (call.at, call.pid);
+        let ns = ns.or(Some(NOMINAL_NS));
         let whole = Call { name, kind, began_at, ns, outcome, weight: 1, thread, path, flags };
         if class != CallClass::Filesystem {
             if is_lock {
@@ -147,12 +150,13 @@ impl Totals {
         }
     }
 
-    /// `None` if no call had a time. `origin` is when the log began, if it has dates.
+    /// `None` if there was no whole call. `origin` is when the log began, if it has dates.
     pub fn finish(self, document: &mut Document, origin: Option<Timestamp>) -> Option<Profile> {
-        if self.timed == 0 {
+        if self.timed + self.untimed == 0 {
             return None;
         }
-        if self.untimed > 0 {
+        let untimed = self.timed == 0;
+        if self.untimed > 0 && !untimed {
             let calls = units::count(self.untimed);
             document.warn("calls-untimed", format!("Calls counted without a time: {calls}."));
         }
@@ -160,7 +164,10 @@ impl Totals {
             let note = format!(
                 "{} went to descriptors that the log does not show being opened. They may be \
                  files or sockets, so they count as other calls; record with -y to tell.",
-                units::seconds(self.unknown_descriptor.seconds)
+                match self.unknown_descriptor {
+                    Tally { calls, .. } if untimed => format!("{} calls", units::count(calls)),
+                    Tally { seconds, .. } => units::seconds(seconds),
+                }
             );
             document.warn(super::UNKNOWN_DESCRIPTORS, note);
         }
@@ -177,6 +184,11 @@ impl Totals {
         if self.has_unknown_process {
             profile.processes.clear();
             profile.programs.clear();
+        }
+        profile.slowest.retain(|call| call.seconds != crate::calls::seconds(NOMINAL_NS));
+        if untimed {
+            profile = Profile { untimed, ..profile.with_calls_of(0.0) };
+            profile.syscalls.sort_by_key(|syscall| std::cmp::Reverse(syscall.calls));
         }
         Some(profile)
     }

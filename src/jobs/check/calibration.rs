@@ -15,7 +15,7 @@ use crate::workloads::files;
 
 const SMALL: usize = 4 << 10;
 const LARGE: usize = 256 << 10;
-pub const WRITTEN_BYTES: u64 = (SMALL + LARGE) as u64;
+pub const WRITTEN_BYTES: u64 = (2 * SMALL + LARGE) as u64;
 const TRIES: usize = 3;
 
 /// Rough costs in seconds.
@@ -89,6 +89,17 @@ pub fn measure_costs(place: &Place, allowance: Duration) -> Outcome<Costs> {
         };
     }
     Ok(costs)
+}
+
+/// Freeing stored blocks can cost far more than removing an empty file, as with `discard`.
+pub fn unlink_of_a_stored_file(place: &Place) -> Outcome<f64> {
+    let area = mounts::open_directory(place.make_area()?.as_path())?;
+    let Ok(mut file) = files::open(&area, "stored", files::NEW).map(File::from) else {
+        return Ok(0.0);
+    };
+    durable_write(&mut file, SMALL);
+    drop(file);
+    Ok(timed(|| files::unlink(&area, "stored")))
 }
 
 fn durable_write(file: &mut File, size: usize) -> f64 {

@@ -3,6 +3,7 @@
 mod calibration;
 mod leftovers;
 mod own_directory;
+mod programs;
 pub(crate) mod read_only;
 mod schedule;
 mod step;
@@ -19,6 +20,7 @@ use crate::measure::{Named, Outcome, cluster};
 use crate::results::names::locks;
 use crate::results::{Document, Filesystem, refuse};
 use calibration::Costs;
+pub(crate) use programs::Program;
 use schedule::{Plan, Schedule, TOO_SHORT};
 use steps::Conditions;
 pub(crate) use steps::limits;
@@ -74,7 +76,7 @@ impl CheckPlan {
 pub fn check(plan: &CheckPlan) -> Result<Document, Error> {
     let settings =
         Settings { seed: plan.seed, is_read_only: plan.read_only, ..Settings::default() };
-    check_all(vec![plan.directory.clone()], plan.budget, plan.repeat, settings).map_err(Error)
+    check_all(vec![plan.directory.clone()], plan.budget, plan.repeat, None, settings).map_err(Error)
 }
 
 /// Checks one directory, or several interleaved.
@@ -82,6 +84,7 @@ pub(crate) fn check_all(
     directories: Vec<PathBuf>,
     budget: Duration,
     repeat: u64,
+    program: Option<Program>,
     settings: Settings,
 ) -> anyhow::Result<Document> {
     if cluster::size() > 1 {
@@ -94,41 +97,58 @@ pub(crate) fn check_all(
     }
     let is_read_only = settings.is_read_only;
     let job = move |session: &mut Session| -> Outcome<()> {
-        session.document(|document| document.run.limits = Some(limits(budget, repeat)));
-        let places = directories.iter().map(|path| look_at(session, path, budget / 15));
+        session.document(|document| document.run.limits = Some(limits(budget, repeat, program)));
+        let places = directories.iter().map(|path| match program {
+            Some(_) => session.look_at(path),
+            None => look_at(session, path, budget / 15),
+        });
         let places = places.collect::<Outcome<Vec<_>>>()?;
-        let writing = |session: &mut Session| plan(session, &places, budget);
-        let plan = read_only::plan_as_allowed(session, &places, budget, is_read_only, writing)?;
-        Schedule::new(session, places, budget, repeat, plan).run(session)
+        let writing = |session: &mut Session| plan(session, &places, budget, program);
+        let plan = match program {
+            Some(_) => writing(session)?,
+            None => read_only::plan_as_allowed(session, &places, budget, is_read_only, writing)?,
+        };
+        Schedule::new(session, places, budget, repeat, plan).run(session)?;
+        program.map_or(Ok(()), |_| session.document(|it| programs::require_an_answer(it)))
     };
     let mut document = run_session("check", settings, job)?;
     diagnose(&mut document);
     Ok(document)
 }
 
-fn plan(session: &mut Session, places: &[Arc<Place>], budget: Duration) -> Outcome<Plan> {
+fn plan(
+    session: &mut Session,
+    places: &[Arc<Place>],
+    budget: Duration,
+    program: Option<Program>,
+) -> Outcome<Plan> {
     let trips: Vec<_> = places.iter().map(|place| calibration::round_trip(place)).collect();
-    if TRIPS_FOR_SCRATCH * trips.iter().sum::<f64>() > budget.as_secs_f64() {
+    if program.is_none() && TRIPS_FOR_SCRATCH * trips.iter().sum::<f64>() > budget.as_secs_f64() {
         for path in places.iter().map(|place| &place.target.path) {
             session.document(|document| document.skip("all but lookups", TOO_SHORT, Some(path)));
         }
         let costs = Costs::of_lookups(trips.into_iter().fold(0.0, f64::max));
         return Ok(Plan { costs, steps: steps::lookups_in_place(), experiments: Vec::new() });
     }
-    let mut conditions = Conditions { costs: Costs::default(), room: None, budget };
+    let offers_pdirops = places.iter().any(|place| place.target.pdirops.is_some());
+    let mut conditions = Conditions { costs: Costs::default(), room: None, budget, offers_pdirops };
     for place in places {
         session.settle_in(place)?;
-        if place.target.filesystem() == Filesystem::Overlay {
+        if program.is_none() && place.target.filesystem() == Filesystem::Overlay {
             let reason = "the check-up's own files are all in the upper layer; `fswhy profile -- CMD` \
                           shows it";
             session.document(|document| document.skip("copy-up", reason, Some(&place.target.path)));
         }
         conditions.costs = conditions.costs.worse(calibration::measure_costs(place, budget / 15)?);
+        if matches!(program, Some(Program::Maildir)) {
+            let unlink = calibration::unlink_of_a_stored_file(place)?;
+            conditions.costs = conditions.costs.worse(Costs { unlink, ..Costs::default() });
+        }
         conditions.room = place.room()?.bytes.into_iter().chain(conditions.room).min();
     }
-    let mut plan = steps::plan(conditions);
+    let mut plan = steps::plan(conditions, program);
     for place in places {
-        if place.scratch()?.quirks.locks_wait {
+        if program.is_none() && place.scratch()?.quirks.locks_wait {
             plan.steps.retain(|step| step.trial.workload.name() != locks::NAME);
             let (reason, path) = ("the server does not answer locks", &place.target.path);
             session.document(|document| document.skip(locks::NAME, reason, Some(path)));

@@ -55,6 +55,7 @@ pub fn plan_as_allowed(
         }
     };
     places.iter().try_for_each(|place| require_files(&place.target))?;
+    places.iter().try_for_each(|place| require_entry(&place.target))?;
     session.document(|document| {
         document.run.limits = Some(limits(budget));
         document.skip("writes, flushes, creates and deletes", "this check-up only reads", None);
@@ -74,7 +75,7 @@ pub fn refusal(target: &Target) -> Option<Errno> {
 }
 
 /// A FUSE server that only serves reads leaves `mkdir` out.
-fn forbids_writing(errno: &Errno) -> bool {
+pub fn forbids_writing(errno: &Errno) -> bool {
     matches!(*errno, Errno::ROFS | Errno::ACCESS | Errno::PERM | Errno::NOSYS | Errno::OPNOTSUPP)
 }
 
@@ -86,6 +87,16 @@ pub fn require_files(target: &Target) -> anyhow::Result<()> {
             target.fs_type
         );
     }
+    Ok(())
+}
+
+fn require_entry(target: &Target) -> anyhow::Result<()> {
+    let inside = rustix::fs::stat(target.path.as_path().join("."));
+    anyhow::ensure!(
+        inside.err() != Some(Errno::ACCESS),
+        "you may not enter {}; run fswhy as a user who may, or name another directory on that mount",
+        target.path
+    );
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::calibration::{self, Costs};
 use super::leftovers;
+use super::programs::Program;
 use super::schedule::Plan;
 use super::step::{Calls, Step, TEN};
 use crate::diagnose::mount::Experiment;
@@ -32,6 +33,7 @@ const DATA_BYTES: u64 = 64 << 20;
 const LARGE_DIRECTORY: u64 = 20_000;
 /// Where a create is this quick, most phases of a large directory end well before their limit.
 const LOCAL_CREATE_SECONDS: f64 = 100e-6;
+const REMOTE_CREATE_SECONDS: f64 = 1e-3;
 const LOOKUPS_AT_ONCE: u32 = 16;
 const SAVES_AT_ONCE: u32 = 4;
 /// Ten, rounded up to the same number for each of those workers.
@@ -44,9 +46,14 @@ pub struct Conditions {
     /// The bytes that may be used, where the filesystem states a limit.
     pub room: Option<u64>,
     pub budget: Duration,
+    /// Whether the kernel could let changes in one directory overlap.
+    pub offers_pdirops: bool,
 }
 
-pub fn plan(conditions: Conditions) -> Plan {
+pub fn plan(conditions: Conditions, program: Option<Program>) -> Plan {
+    if let Some(program) = program {
+        return Plan { costs: conditions.costs, steps: program.steps(), experiments: Vec::new() };
+    }
     let each = |&wanted| steps_of(wanted, conditions).into_iter().map(move |step| (wanted, step));
     let experiments = <Experiment as clap::ValueEnum>::value_variants().iter().flat_map(each);
     Plan { costs: conditions.costs, steps: steps(conditions), experiments: experiments.collect() }
@@ -58,7 +65,10 @@ pub fn lookups_in_place() -> Vec<Step> {
 }
 
 fn steps(conditions: Conditions) -> Vec<Step> {
-    let workers = machine::cpus().clamp(2, 8) as u32;
+    let cpus = machine::cpus().clamp(2, 8) as u32;
+    // Workers that wait need no processor each, and two cannot show what pdirops would gain.
+    let waits = conditions.costs.create >= REMOTE_CREATE_SECONDS;
+    let workers = if conditions.offers_pdirops && waits { 8 } else { cpus };
     let writes = Writes { block_size: vec![512, 4 << 10, 64 << 10], writes: 64 };
     let if_local = if conditions.costs.create < LOCAL_CREATE_SECONDS { 0.025 } else { 0.0 };
     let listings = Readdir { files: 1000, file_size: 8192, buffer: 4096 };
@@ -69,7 +79,7 @@ fn steps(conditions: Conditions) -> Vec<Step> {
             .depth(8)
             .creates(9.0)
             .trips(2.0 * TEN),
-        Step::new(Flushes { writes: 64, batch: 1 }, 0.75)
+        Step::new(Flushes { writes: 300, batch: 1 }, 0.75)
             .creates(1.0)
             .flushes(TEN)
             .phase_floor(0.015),
@@ -89,7 +99,7 @@ fn steps(conditions: Conditions) -> Vec<Step> {
             .phase_floor(if_local),
         Step::new(listings, 3.0).optional().creates(200.0).flushes(15.0),
         contention(Layout::Private, 1, 0.5).optional(),
-        contention(Layout::Sharded, workers, 0.75).optional().creates(f64::from(8 * workers)),
+        contention(Layout::Sharded, workers, 0.75).optional().creates(f64::from(8 * cpus)),
     ]
 }
 
@@ -104,6 +114,10 @@ fn steps_of(experiment: Experiment, conditions: Conditions) -> Vec<Step> {
         Experiment::BatchedFlushes => {
             let step = Step::new(Flushes { writes: 256, batch: 32 }, 0.75);
             vec![step.called("batched flushes").creates(1.0).flushes(2.0).trips(32.0)]
+        }
+        Experiment::MoreFlushes => {
+            let step = Step::new(Flushes { writes: 400, batch: 1 }, 1.5);
+            vec![step.called("the slowest flushes").creates(1.0).flushes(TEN)]
         }
         Experiment::Sharding => {
             vec![Step::new(Shards { files: LARGE_DIRECTORY, shards: 32 }, 3.0).creates(100.0)]
@@ -194,7 +208,7 @@ fn streaming(conditions: Conditions) -> Step {
         .optional_phases(&[data::PUTC, data::REWRITE, data::GETC], more)
 }
 
-fn data(Conditions { costs, room, budget }: Conditions) -> Data {
+fn data(Conditions { costs, room, budget, .. }: Conditions) -> Data {
     let fitting = room.map_or(DATA_BYTES, |bytes| 1 << (bytes / 2).max(64 << 10).ilog2());
     let usual = Data::of_size(DATA_BYTES.min(fitting));
     // Every phase moves ten blocks, so on a trickle the block must be small.
@@ -204,14 +218,16 @@ fn data(Conditions { costs, room, budget }: Conditions) -> Data {
 }
 
 /// The most that a check-up uses on each directory.
-pub fn limits(budget: Duration, repeat: u64) -> Limits {
+pub fn limits(budget: Duration, repeat: u64, program: Option<Program>) -> Limits {
     let mut limits = Limits {
         seconds: budget.as_secs_f64(),
         written_bytes: calibration::WRITTEN_BYTES,
         ..Limits::default()
     };
-    let Plan { steps, experiments, .. } =
-        plan(Conditions { costs: Costs::default(), room: None, budget });
+    let Plan { steps, experiments, .. } = plan(
+        Conditions { costs: Costs::default(), room: None, budget, offers_pdirops: false },
+        program,
+    );
     for Step { trial, .. } in steps.into_iter().chain(experiments.into_iter().map(|(_, it)| it)) {
         let needs = trial.workload.needs(trial.workers);
         limits.written_bytes += repeat * trial.workload.most_written(trial.workers);

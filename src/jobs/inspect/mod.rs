@@ -12,6 +12,7 @@ use std::time::Instant;
 use anyhow::Result;
 use procfs::process::Process;
 
+use self::ranking::Ranking;
 use super::scan::locked;
 use super::scan::walk_log::WalkLog;
 use crate::diagnose;
@@ -38,7 +39,7 @@ pub struct Plan {
 /// An inspection. Another thread may ask for its figures while it runs, or hangs.
 pub struct Inspector {
     plan: Plan,
-    state: Mutex<(Document, Inspection)>,
+    state: Mutex<(Document, Ranking)>,
     log: WalkLog,
 }
 
@@ -47,7 +48,7 @@ impl Inspector {
     pub fn new(plan: Plan, complain: fn(&str)) -> Self {
         let inspection =
             Inspection { top: plan.top as u64, call_by_call: plan.calls, ..Inspection::default() };
-        let state = (machine::begin_document("inspect"), inspection).into();
+        let state = (machine::begin_document("inspect"), Ranking::new(inspection)).into();
         Self { plan, state, log: WalkLog::new(complain) }
     }
 
@@ -70,7 +71,7 @@ impl Inspector {
             if signals::received().is_some() {
                 return Ok(());
             }
-            locked(&self.state).1.listings.push(listing);
+            locked(&self.state).1.inspection.listings.push(listing);
         }
         let walk = Walk::new(root.as_path()).one_file_system(!plan.cross_mounts);
         let walk = walk.max_depth(if plan.calls { 1 } else { usize::MAX });
@@ -80,12 +81,12 @@ impl Inspector {
     }
 
     pub fn entries_so_far(&self) -> u64 {
-        locked(&self.state).1.entries
+        locked(&self.state).1.inspection.entries
     }
 
     pub fn document(&self) -> Document {
-        let (mut document, mut inspection) = locked(&self.state).clone();
-        ranking::keep_top(&mut inspection);
+        let (mut document, ranking) = locked(&self.state).clone();
+        let inspection = ranking.finish();
         self.log.record_in(&mut document);
         if inspection.judged < inspection.examined {
             let reason = "only ext2, ext3, ext4 and XFS show how a directory is stored";
@@ -145,6 +146,7 @@ fn layout(directory: BorrowedFd<'_>) -> Option<DirectoryLayout> {
     }
 }
 
+/// All but its path.
 fn examine(listed: &Listed<'_>) -> io::Result<DirectoryFacts> {
     let stat = rustix::fs::fstat(listed.descriptor)?;
     let layout = layout(listed.descriptor);
@@ -155,7 +157,7 @@ fn examine(listed: &Listed<'_>) -> io::Result<DirectoryFacts> {
         None => None,
     };
     Ok(DirectoryFacts {
-        path: listed.path.into(),
+        path: ByteString::default(),
         entries: listed.entries,
         layout,
         bytes: layout.map(|_| bytes),
@@ -186,9 +188,9 @@ struct Examiner<'a> {
 impl Examiner<'_> {
     fn listed(&mut self, listed: &Listed<'_>) {
         match examine(listed) {
-            Ok(facts) => ranking::add(&mut locked(&self.inspector.state).1, facts),
+            Ok(facts) => locked(&self.inspector.state).1.add(facts, listed.place.clone()),
             Err(error) => {
-                let path = ByteString::from(listed.path);
+                let path = listed.place.path();
                 self.inspector.log.fail(&format!("cannot examine {path}: {error}"));
             }
         }

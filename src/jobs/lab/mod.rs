@@ -1,7 +1,7 @@
 //! A command, or the check-up, on each filesystem of a lab.
 
 pub mod try_options;
-mod variants;
+mod turns;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -19,13 +19,13 @@ use crate::lab::over::{Behaviour, Over};
 use crate::lab::{Delays, Mounted, Site, Volume};
 use crate::results::{ByteString, Document, Status, Target};
 use crate::sys::{child, signals};
-use variants::Sides;
+use turns::Sides;
 
 pub struct Plan {
     pub ground: Ground,
     pub delays: Delays,
     pub work: Work,
-    /// With variants, how many turns each has.
+    /// Where filesystems or variants take turns, how many each has.
     pub rounds: u64,
     /// Told at once why the lab waits, or has refused a request.
     pub warn: fn(&str),
@@ -70,15 +70,15 @@ pub fn run(plan: &Plan, say: &dyn Fn(&str)) -> Result<Outcome> {
     signals::catch()?;
     let started = Instant::now();
     let mut outcome = Outcome { document: machine::begin_document("lab"), command_status: 0 };
-    if plan.has_variants() {
+    if plan.takes_turns() {
         let sides = Sides::make(plan, export, &mut outcome.document)?;
-        sides.compare(&Site::enter()?, plan, &mut outcome, say)?;
+        sides.take_turns(&Site::enter()?, plan, &mut outcome, say)?;
     } else {
         visit_each(plan, &mut outcome, say)?;
     }
     let document = &mut outcome.document;
-    if let Some(signal) = signals::received() {
-        document.end_early(Status::Partial, format!("stopped by {}", signals::name(signal)));
+    if let Some(cause) = signals::cause_of_stop() {
+        document.end_early(Status::Partial, cause);
     }
     if document.status == Status::Partial && document.measurements.is_empty() {
         document.status = Status::Failed;
@@ -88,7 +88,15 @@ pub fn run(plan: &Plan, say: &dyn Fn(&str)) -> Result<Outcome> {
 }
 
 impl Plan {
-    pub fn has_variants(&self) -> bool {
+    /// Whether there are figures to compare. A command that runs once on each is not timed.
+    pub fn takes_turns(&self) -> bool {
+        let has_several =
+            matches!(&self.ground, Ground::Fresh { filesystems, .. } if filesystems.len() > 1);
+        let is_timed = matches!(self.work, Work::Measure { .. }) || self.rounds > 1;
+        self.has_variants() || (has_several && is_timed)
+    }
+
+    fn has_variants(&self) -> bool {
         match &self.ground {
             Ground::Fresh { filesystems, .. } => {
                 filesystems.iter().any(|it| !it.variants.is_empty())
@@ -119,13 +127,7 @@ fn visit_each(plan: &Plan, outcome: &mut Outcome, say: &dyn Fn(&str)) -> Result<
         if count > 1 {
             say(&format!("lab {} of {count}: {}", index + 1, volume.label()));
         }
-        match visit(&site, volume, plan, results.as_deref(), outcome, say) {
-            // One filesystem that fails must not cost the figures of the others.
-            Err(error) if count > 1 && matches!(plan.work, Work::Measure { .. }) => {
-                outcome.document.end_early(Status::Partial, format!("{error:#}"));
-            }
-            visited => visited?,
-        }
+        visit(&site, volume, plan, results.as_deref(), outcome, say)?;
     }
     Ok(())
 }

@@ -8,8 +8,9 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 
-use crate::host::machine;
-use crate::results::names::{data, long_listing, meta, order, paths, writes};
+use crate::host::{machine, mounts};
+use crate::lab::memory;
+use crate::results::names::{data, dirops, long_listing, meta, order, paths, writes};
 use crate::results::{
     Change, ComparedRate, Document, Finding, OptionsToTry, Proof, ProofSide, Status, Variant,
     refuse,
@@ -18,12 +19,13 @@ use crate::sys::child::{self, Supervised};
 use crate::sys::signals;
 
 /// Short forms of the experiments, with one measurement for each phase.
-const EXPERIMENTS: [(&str, &str); 6] = [
+const EXPERIMENTS: [(&str, &str); 7] = [
     (paths::NAME, "--depth 4 --duration 1s"),
     (data::NAME, "--size 16m --phases write,read --duration 2s"),
     (writes::NAME, "--block-size 4k --duration 1s"),
     (meta::NAME, "--files 100 --duration 1s"),
     (order::NAME, "--files 200 --duration 1s"),
+    (dirops::NAME, "--layout shared --workers 16 --duration 500ms"),
     (long_listing::NAME, "--files 30 --duration 1s"),
 ];
 /// Where none of those will do, each mount gets a check-up.
@@ -57,8 +59,8 @@ pub fn prove(document: &mut Document, say: &dyn Fn(&str)) {
         }
     }
     document.findings = findings;
-    if let Some(signal) = signals::received() {
-        document.end_early(Status::Partial, format!("stopped by {}", signals::name(signal)));
+    if let Some(cause) = signals::cause_of_stop() {
+        document.end_early(Status::Partial, cause);
     }
 }
 
@@ -96,7 +98,13 @@ fn try_for(finding: &mut Finding, wanted: &OptionsToTry, document: &mut Document
 pub fn under_variant(directory: &Path, options: &str, work: &[OsString]) -> Result<Document> {
     let (saved, mut said) = (tempfile::NamedTempFile::new()?, tempfile::tempfile()?);
     let mut command = child::ourselves();
-    command.args(["lab", "--quiet", "--variant", options, "--like"]).arg(directory);
+    command.args(["lab", "--quiet", "--variant", options]);
+    // A tmpfs cannot be mounted twice, but for our own experiments one is as good as another.
+    if !work.contains(&"--".into()) && mounts::describe(directory)?.fs_type == memory::TYPE {
+        command.args(["--fs", memory::TYPE]);
+    } else {
+        command.arg("--like").arg(directory);
+    }
     command
         .arg("--json")
         .arg(saved.path())

@@ -9,8 +9,8 @@ use rustix::fs::{Advice, AtFlags, Mode, OFlags, StatxFlags};
 
 use crate::host::lab_link::LabLink;
 use crate::host::mounts;
-use crate::results::{CallClass, Filesystem, Profile, Target};
-use crate::sys::counters::{self, Scope};
+use crate::results::{CallClass, Filesystem, Profile, Target, common_ancestor};
+use crate::sys::counters::sleeps_during;
 use crate::sys::signals;
 use crate::walk::{Flow, Kind, Walk};
 
@@ -35,9 +35,8 @@ impl Caches {
         let used =
             profile.directories.iter().filter(|it| it.path.as_path().starts_with(mount.as_path()));
         let most = used.clone().map(|it| it.seconds).fold(0.0, f64::max);
-        let busy: Vec<_> = used.filter(|it| it.seconds >= most / 100.0).collect();
-        let holds_all = |above: &&Path| busy.iter().all(|it| it.path.as_path().starts_with(above));
-        let common = busy.first().and_then(|it| it.path.as_path().ancestors().find(holds_all));
+        let busy = used.filter(|it| it.seconds >= most / 100.0);
+        let common = common_ancestor(busy.map(|it| it.path.as_path()));
         // The command may have removed it.
         let mut above = common.unwrap_or(mount.as_path()).ancestors();
         let target = above.find_map(|path| mounts::describe(path).ok())?;
@@ -47,11 +46,8 @@ impl Caches {
 
     /// The wait before each run, where it is known beforehand.
     pub fn known_wait(&self) -> Duration {
-        let seconds = |name: &str| {
-            let mut options = self.target.mount_options.split(',');
-            let value = options.find_map(|it| it.strip_prefix(name)?.strip_prefix('='));
-            value.and_then(|it| it.parse().ok()).map(Duration::from_secs)
-        };
+        let seconds =
+            |name: &str| self.target.option_value(name)?.parse().ok().map(Duration::from_secs);
         let or_usual = |name| seconds(name).unwrap_or(LONGEST_WAIT);
         match self.target.filesystem() {
             // Each file has its own timeout, which grows up to these while it stays unchanged.
@@ -119,9 +115,7 @@ impl Caches {
 
 /// Whether a stat had to ask the server. Unlike its time, a busy machine does not change that.
 fn stat_sleeps(file: &OwnedFd, flags: AtFlags) -> bool {
-    let sleeps = || counters::usage(Scope::Thread).1.voluntary;
-    let before = sleeps();
-    let failed =
-        rustix::fs::statx(file, c"", flags | AtFlags::EMPTY_PATH, StatxFlags::BASIC_STATS).is_err();
-    failed || sleeps() > before
+    let stat =
+        || rustix::fs::statx(file, c"", flags | AtFlags::EMPTY_PATH, StatxFlags::BASIC_STATS);
+    !matches!(sleeps_during(stat), (Ok(_), 0))
 }

@@ -71,9 +71,7 @@ struct Side {
 impl Plan {
     pub fn run_prepare(&self) -> Result<()> {
         let Some(script) = &self.prepare else { return Ok(()) };
-        let mut shell = Command::new("sh");
-        shell.arg("-c").arg(script).stdin(Stdio::null()).stdout(std::io::stderr());
-        let status = Supervised::spawn(&mut shell)?.wait()?;
+        let status = Supervised::spawn(&mut child::script(script))?.wait()?;
         ensure!(status.success(), "the --prepare command failed ({status})");
         Ok(())
     }
@@ -164,8 +162,8 @@ impl Plan {
                 say(&format!("round {} of {}: {}", round + 1, self.rounds, side.name()));
                 self.run_prepare()?;
                 let timed = self.time(side, caches, profile.exit_code.unwrap_or(0));
-                if let Some(signal) = signals::received() {
-                    anyhow::bail!("stopped by {}", signals::name(signal));
+                if let Some(cause) = signals::cause_of_stop() {
+                    anyhow::bail!(cause);
                 }
                 match timed {
                     Ok(sample) => side.times.add(sample),

@@ -1,7 +1,10 @@
 //! One thread's part of a scan.
 
+use std::os::unix::ffi::OsStrExt;
+
 use super::exclusions::Exclusions;
 use super::format::Owners;
+use super::ncdu::Export;
 use super::roots::Root;
 use super::totals::Subtotal;
 use super::{Scanner, locked, rows, sorter};
@@ -15,6 +18,7 @@ pub struct Collector<'a> {
     root: &'a Root<'a>,
     exclusions: &'a Exclusions,
     subtotal: Subtotal,
+    export: Export,
     /// Lines, or records for the sorter.
     text: Vec<u8>,
     owners: Owners,
@@ -28,28 +32,56 @@ impl<'a> Collector<'a> {
             root,
             exclusions,
             subtotal: Subtotal::default(),
+            export: Export::default(),
             text: Vec::new(),
             owners: Owners::default(),
             _watched: scanner.log.watch_thread(),
         }
     }
+
+    fn accepts(&self, entry: &Entry<'_>) -> bool {
+        let Scanner { plan, log, .. } = self.scanner;
+        // For an export, `select` takes every directory.
+        if plan.exports && plan.filter.select(entry) != Selection::Take {
+            return false;
+        }
+        plan.filter.accepts(entry).unwrap_or_else(|error| {
+            // Where the walk goes on into the directory, it meets the error itself.
+            let has_vanished = error.kind() == std::io::ErrorKind::NotFound;
+            if entry.number().is_none() && !(plan.ignore_vanished && has_vanished) {
+                log.fail(&format!("cannot list {}: {error}", ByteString::from(entry.path())));
+            }
+            false
+        })
+    }
 }
 
 impl Visitor for Collector<'_> {
     fn select(&mut self, entry: &Entry<'_>) -> Selection {
+        let plan = &self.scanner.plan;
         if self.exclusions.cover(entry, self.root) || !self.root.claim_inner(entry) {
+            if plan.exports {
+                self.export.add_left_out(entry, "pattern");
+            }
             return Selection::Prune;
         }
-        let has_row = (1..=self.scanner.plan.row_depth.unwrap_or(0)).contains(&entry.depth());
-        if has_row && matches!(entry.kind(), Kind::Directory | Kind::Unknown) {
+        let has_row = (1..=plan.row_depth.unwrap_or(0)).contains(&entry.depth());
+        let may_be_directory = matches!(entry.kind(), Kind::Directory | Kind::Unknown);
+        if has_row && may_be_directory {
             locked(&self.scanner.totals).rows.open(entry, self.root.path);
         }
-        self.scanner.plan.filter.select(entry)
+        if plan.exports && may_be_directory { Selection::Take } else { plan.filter.select(entry) }
     }
 
     fn entry(&mut self, entry: &Entry<'_>) -> Flow {
         let Scanner { plan, log, .. } = self.scanner;
-        if !plan.filter.accepts(entry) {
+        let is_accepted = self.accepts(entry);
+        if plan.exports {
+            let name =
+                if entry.depth() == 0 { self.root.real_path().as_os_str() } else { entry.name() };
+            self.export.add(entry, name.as_bytes(), is_accepted);
+        }
+        if !is_accepted {
             return Flow::Continue;
         }
         // Given several roots, du counts a directory once however often it is mounted.
@@ -63,6 +95,7 @@ impl Visitor for Collector<'_> {
         }
         let row = rows::path_for(entry, self.root.path, plan.row_depth.unwrap_or(0));
         self.subtotal.add(entry, row);
+        self.subtotal.groups.add(entry, &plan.grouping);
         let Some(format) = &plan.format else { return Flow::Continue };
         let mut write = |text: &mut Vec<u8>| format.write(entry, &mut self.owners, text);
         let written = match plan.sort {
@@ -84,6 +117,9 @@ impl Visitor for Collector<'_> {
     fn error(&mut self, error: Error) -> Flow {
         if !(self.scanner.plan.ignore_vanished && error.has_vanished()) {
             self.scanner.log.error(&error);
+            if self.scanner.plan.exports && !error.is_mount_loop() {
+                self.export.mark_error(error.directory_number());
+            }
         }
         Flow::Continue
     }
@@ -92,6 +128,9 @@ impl Visitor for Collector<'_> {
         let scanner = self.scanner;
         if !self.subtotal.is_empty() {
             locked(&scanner.totals).absorb(&mut self.subtotal);
+        }
+        if !self.export.is_empty() {
+            locked(&scanner.export).absorb(&mut self.export);
         }
         let is_closed = !self.text.is_empty() && !locked(&scanner.printer).print(&self.text);
         self.text.clear();

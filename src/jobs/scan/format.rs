@@ -135,7 +135,7 @@ impl Column {
 
 impl Owners {
     /// The number stands in for a name that is not known.
-    fn name(&mut self, is_group: bool, id: u32) -> &[u8] {
+    pub fn name(&mut self, is_group: bool, id: u32) -> &[u8] {
         let look_up = || {
             let name = match is_group {
                 true => uzers::get_group_by_gid(id).map(|group| group.name().into()),

@@ -4,7 +4,10 @@ mod collector;
 mod exclusions;
 pub mod filter;
 pub mod format;
+pub mod groups;
+mod ncdu;
 pub mod pattern;
+pub mod permissions;
 mod printer;
 mod roots;
 mod rows;
@@ -22,6 +25,8 @@ use self::collector::Collector;
 use self::exclusions::Exclusions;
 use self::filter::Filter;
 use self::format::Format;
+use self::groups::Grouping;
+use self::ncdu::Export;
 use self::printer::Printer;
 use self::sorter::SortKey;
 use self::totals::Totals;
@@ -42,6 +47,9 @@ pub struct Plan {
     pub sort: Option<SortKey>,
     /// Whether sizes are added up for a document.
     pub totals: bool,
+    pub grouping: Grouping,
+    /// Whether the tree is gathered for ncdu.
+    pub exports: bool,
     pub jobs: Option<usize>,
     pub cached: bool,
     pub one_file_system: bool,
@@ -57,6 +65,7 @@ pub struct Scanner {
     plan: Plan,
     document: Mutex<Document>,
     totals: Mutex<Totals>,
+    export: Mutex<Export>,
     printer: Mutex<Printer>,
     log: WalkLog,
 }
@@ -70,6 +79,7 @@ impl Scanner {
         Self {
             document: document.into(),
             totals: Totals::new(plan.row_depth).into(),
+            export: Mutex::default(),
             printer: Printer::new(output, plan.sort.is_some(), is_for_terminal).into(),
             log: WalkLog::new(complain),
             plan,
@@ -104,6 +114,8 @@ impl Scanner {
         fields |= plan.format.as_ref().map_or(Fields::NONE, Format::fields);
         fields |= plan.sort.map_or(Fields::NONE, SortKey::fields);
         fields |= if plan.totals { totals::fields() } else { Fields::NONE };
+        fields |= plan.grouping.fields();
+        fields |= if plan.exports { ncdu::fields() } else { Fields::NONE };
         let walk =
             Walk::new(".").fields(fields).cached(plan.cached).one_device(plan.one_file_system);
         let walk = plan.max_depth.into_iter().fold(walk, Walk::max_depth);
@@ -117,6 +129,11 @@ impl Scanner {
 
     pub fn entries_so_far(&self) -> u64 {
         locked(&self.totals).counts.entries
+    }
+
+    /// The tree in ncdu's format; `None` if its root could not be entered.
+    pub fn take_export(&self) -> Option<Vec<u8>> {
+        std::mem::take(&mut *locked(&self.export)).into_text()
     }
 
     pub fn document(&self) -> Document {

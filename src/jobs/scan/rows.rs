@@ -17,6 +17,19 @@ pub struct Sums {
     pub allocated: u128,
 }
 
+impl Sums {
+    /// An entry's sizes, without its name. Those of another filesystem's mount point do not count.
+    pub fn sizes_of(entry: &Entry<'_>) -> Self {
+        let own = |size: Option<u64>| size.filter(|_| !entry.is_boundary()).unwrap_or(0).into();
+        Self { entries: 0, apparent: own(entry.size()), allocated: own(entry.allocated()) }
+    }
+
+    /// Apparent and allocated.
+    pub fn bytes(&self) -> (u64, u64) {
+        [self.apparent, self.allocated].map(|sum| sum.try_into().unwrap_or(u64::MAX)).into()
+    }
+}
+
 impl AddAssign for Sums {
     fn add_assign(&mut self, other: Self) {
         self.entries += other.entries;
@@ -133,8 +146,8 @@ impl Rows {
             rows.map(|(row, sums)| ScanRoot {
                 path: ByteString::from_bytes(&*row.path),
                 entries: sums.entries,
-                apparent_bytes: sums.apparent.try_into().unwrap_or(u64::MAX),
-                allocated_bytes: sums.allocated.try_into().unwrap_or(u64::MAX),
+                apparent_bytes: sums.bytes().0,
+                allocated_bytes: sums.bytes().1,
             })
             .collect()
         };

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::groups::Groups;
 use super::rows::{Location, Rows, Sums};
 use crate::results::Scan;
 use crate::walk::{Entry, Fields, Kind};
@@ -10,11 +11,18 @@ pub fn fields() -> Fields {
     Fields::SIZE | Fields::ALLOCATED | Fields::LINKS | Fields::INODE
 }
 
+/// The device and inode number of a file that has several names.
+pub fn shared_identity(entry: &Entry<'_>) -> Option<(u64, u64)> {
+    let is_shared = entry.kind() != Kind::Directory && entry.links() > Some(1);
+    entry.device().zip(entry.inode()).filter(|_| is_shared && !entry.is_boundary())
+}
+
 #[derive(Default)]
 pub struct Totals {
     /// The counts by kind. Sizes are kept by row.
     pub counts: Scan,
     pub rows: Rows,
+    groups: Groups,
     /// Files with several names that have been counted: a bit for each, by device and by inode
     /// number over 64. Numbers mostly come in runs, so this stays small on a tree of backups.
     counted: HashMap<(u64, u64), u64>,
@@ -29,6 +37,7 @@ pub struct Totals {
 pub struct Subtotal {
     counts: Scan,
     shares: Vec<Share>,
+    pub groups: Groups,
 }
 
 /// Entries that follow each other and belong to one row.
@@ -62,20 +71,12 @@ impl Subtotal {
         }
         let Some(share) = self.shares.last_mut() else { return };
         share.sums.entries += 1;
-        if entry.is_boundary() {
-            return;
+        let sizes = Sums::sizes_of(entry);
+        if kind == Kind::Directory {
+            counts.directory_bytes = counts.directory_bytes.saturating_add(sizes.bytes().0);
         }
-        let (apparent, allocated) = (entry.size().unwrap_or(0), entry.allocated().unwrap_or(0));
-        let sizes = Sums { entries: 0, apparent: apparent.into(), allocated: allocated.into() };
-        match (kind, entry.links(), entry.device().zip(entry.inode())) {
-            (Kind::Directory, ..) => {
-                counts.directory_bytes = counts.directory_bytes.saturating_add(apparent);
-            }
-            (_, Some(2..), Some((device, inode))) => {
-                let position = entry.position();
-                return share.linked.push(Linked { device, inode, position, sizes });
-            }
-            _ => {}
+        if let Some((device, inode)) = shared_identity(entry) {
+            return share.linked.push(Linked { device, inode, position: entry.position(), sizes });
         }
         share.sums += sizes;
     }
@@ -95,6 +96,7 @@ impl Totals {
         counts.directories += part.directories;
         counts.symlinks += part.symlinks;
         counts.directory_bytes = counts.directory_bytes.saturating_add(part.directory_bytes);
+        self.groups.absorb(&mut subtotal.groups);
         for share in subtotal.shares.drain(..) {
             let row = self.rows.find(&share.row);
             *self.rows.own(row) += share.sums;
@@ -140,6 +142,7 @@ impl Totals {
     pub fn scan(&self) -> Scan {
         let mut scan = self.counts.clone();
         (scan.roots, scan.subtotals) = self.rows.totals();
+        scan.groups = self.groups.rows();
         // Three sparse files can claim more than 64 bits hold.
         for root in &scan.roots {
             scan.apparent_bytes = scan.apparent_bytes.saturating_add(root.apparent_bytes);

@@ -81,8 +81,8 @@ impl WalkLog {
     pub fn record_in(&self, document: &mut Document) -> u64 {
         let record = locked(&self.record);
         record.messages.iter().for_each(|(id, message)| document.warn(id, message));
-        if let Some(signal) = signals::received() {
-            document.end_early(Status::Partial, format!("stopped by {}", signals::name(signal)));
+        if let Some(cause) = signals::cause_of_stop() {
+            document.end_early(Status::Partial, cause);
         }
         if let Some(cause) = &record.end {
             document.end_early(Status::Failed, cause);

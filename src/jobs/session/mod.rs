@@ -228,9 +228,7 @@ impl Session {
             );
             self.document(|document| document.warn("cut-to-fit", message));
         }
-        let area = cluster::from_leader(|| {
-            Ok(ByteString::from(place.scratch()?.make_area().during("mkdir")?))
-        })?;
+        let area = place.make_area()?;
         cluster::agree(trial.workload.clone().prepare(area.as_path(), trial.all_workers()))?;
         cluster::from_leader(|| place.remove_area(area.as_path())?.during("clean up"))
     }

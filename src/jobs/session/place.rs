@@ -9,7 +9,7 @@ use super::run_state::RunState;
 use crate::host::mounts;
 use crate::measure::{During, Failure, Kind, Outcome, Trial, Workload, cluster};
 use crate::results::names::Param;
-use crate::results::{Target, units};
+use crate::results::{ByteString, Target, units};
 use crate::scratch::{Needs, Refused, Room, Scratch};
 
 /// XFS, btrfs and many servers give space back a moment after the delete.
@@ -75,6 +75,11 @@ impl Place {
         self.scratch
             .get()
             .ok_or_else(|| Failure::new(Kind::Failed, "there is no scratch directory"))
+    }
+
+    /// An empty directory in the scratch space, which stays until it is removed or the job ends.
+    pub fn make_area(&self) -> Outcome<ByteString> {
+        cluster::from_leader(|| Ok(self.scratch()?.make_area().during("mkdir")?.into()))
     }
 
     pub fn room(&self) -> Outcome<Room> {

@@ -8,7 +8,6 @@ use super::Place;
 use crate::host::heartbeat;
 use crate::host::stall_monitor::StallMonitor;
 use crate::measure::{Failure, Observer};
-use crate::results::names::Param;
 use crate::results::{ByteString, Document, Measurement, Sample, Stall};
 
 /// How far a job has come.
@@ -153,27 +152,14 @@ impl RunState {
     /// Adds what can be derived from the whole.
     fn completed(&self, mut document: Document) -> Document {
         document.run.seconds = Some(self.elapsed().as_secs_f64());
-        let speedups: Vec<_> =
-            document.measurements.iter().map(|it| speedup(it, &document)).collect();
-        for (measurement, speedup) in document.measurements.iter_mut().zip(speedups) {
-            measurement.speedup = speedup;
-        }
+        document.derive_speedups();
+        document.derive_knees();
         document
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn speedup(measurement: &Measurement, document: &Document) -> Option<f64> {
-    let mut family = document
-        .measurements
-        .iter()
-        .filter(|it| it.is_like(measurement, &[Param::WORKERS, Param::PROCESSES]));
-    let alone =
-        family.clone().find(|it| it.count(Param::WORKERS) == Some(1) && it.ops_per_second > 0.0)?;
-    family.nth(1).map(|_| measurement.ops_per_second / alone.ops_per_second)
 }
 
 /// Records one trial in the run's state.

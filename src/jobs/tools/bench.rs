@@ -20,7 +20,8 @@ use crate::measure::{
     ColdProof, During, Eviction, Failure, GoCold, Kind, Outcome, Phase, Site, judge,
     storage_is_counted,
 };
-use crate::prefetch::{Options, Prefetcher};
+use crate::prefetch::list::Lists;
+use crate::prefetch::{Boosted, Intercept, Options};
 use crate::results::{Cache, CacheEvidence, Profile, Sample, Target, ToolRun};
 use crate::scratch::Scratch;
 use crate::sys::child::Supervised;
@@ -54,6 +55,13 @@ impl Subject<'_> {
         let words = [command.get_program()].into_iter().chain(command.get_args());
         ToolRun::new(self.tool.name, words.map(Into::into).collect(), self.extent.files)
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Alone,
+    Boosted,
+    OpenAhead,
 }
 
 /// How caches were emptied, or why they could not be.
@@ -150,10 +158,10 @@ impl Bench<'_> {
     }
 
     /// Times one run, and does it again if we were stopped meanwhile, as by Ctrl-Z.
-    pub fn time(&self, subject: &Subject<'_>, boosted: bool) -> Outcome<Sample> {
+    pub fn time(&self, subject: &Subject<'_>, mode: Mode) -> Outcome<Sample> {
         for _ in 0..MOST_TRIES {
             let stopped = StallMonitor::time_stopped();
-            let sample = self.time_once(subject, boosted)?;
+            let sample = self.time_once(subject, mode)?;
             if StallMonitor::time_stopped() == stopped {
                 return Ok(sample);
             }
@@ -162,25 +170,37 @@ impl Bench<'_> {
     }
 
     /// Starting and stopping boost count against it.
-    fn time_once(&self, subject: &Subject<'_>, boosted: bool) -> Outcome<Sample> {
+    fn time_once(&self, subject: &Subject<'_>, mode: Mode) -> Outcome<Sample> {
         let evicted = self.begin(subject.tool)?;
         let (mut command, capture) = self.command(subject)?;
-        let data = (subject.tool.reads == Reads::Contents).then_some(Options::SMALL_FILE_BYTES);
-        let options = Options { data, ..Options::USUAL };
+        let open_ahead = mode == Mode::OpenAhead;
+        let reads = open_ahead || subject.tool.reads == Reads::Contents;
+        let data = reads.then_some(Options::SMALL_FILE_BYTES);
+        let intercept = Intercept { open_ahead, ..Intercept::NOTHING };
+        let (mut options, mut lists) =
+            (Options { data, intercept, ..Options::USUAL }, Lists::default());
+        lists.adjust(&mut options);
         let served_before = self.served_bytes();
         // A process is also charged for what the children that it has waited for read.
         let counters = Counters::opening(Scope::Process);
         let start = Instant::now();
-        let running = Supervised::spawn(&mut command)?;
-        let prefetcher =
-            boosted.then(|| Prefetcher::start(&self.area, &command, running.id(), options));
+        let (running, prefetcher, not_intercepted) = if mode == Mode::Alone {
+            let running = Supervised::spawn(&mut command)?;
+            drop(command);
+            (running, None, None)
+        } else {
+            let boosted = Boosted::spawn(&self.area, command, options, lists)?;
+            (boosted.running, Some(boosted.prefetcher), boosted.not_intercepted)
+        };
         let status = running.wait().during("wait")?;
         let fetched = prefetcher.map(|prefetcher| prefetcher?.stop());
         let seconds = start.elapsed().as_secs_f64();
         let storage = counters.elapsed(Scope::Process).storage;
-        drop(command);
         capture.finish(status)?;
         fetched.transpose()?;
+        if let Some(cause) = not_intercepted {
+            return Err(Failure::new(Kind::Unsupported, format!("{cause:#}")));
+        }
         let served =
             self.served_bytes().zip(served_before).map(|(now, then)| now.saturating_sub(then));
         let mut sample =

@@ -1,4 +1,4 @@
-//! Everyday programs on a mail tree: each is timed alone, timed under boost, and traced.
+//! Everyday programs on a mail tree: each is timed alone, timed under boost in each mode, and traced.
 
 mod bench;
 mod catalogue;
@@ -10,16 +10,19 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use self::bench::{Bench, Subject};
+use self::bench::{Bench, Mode, Subject};
 use self::catalogue::{TOOLS, Tool};
 use self::mail::{Extent, Mail};
 use crate::diagnose::diagnose_stalls;
 use crate::jobs::session::{Place, Session, Settings, run_session};
 use crate::measure::{During, Failure, Kind, Outcome, cluster};
 use crate::results::names::{params, tools};
-use crate::results::{Cache, Document, Measurement, Profile, Status, ToolRun, refuse, units};
+use crate::results::{
+    Cache, Document, Filesystem, Measurement, Profile, Status, ToolRun, refuse, units,
+};
 use crate::scratch::Needs;
 
+const OPENING_AHEAD: &str = "boost --open-ahead";
 const MOST_FILES: u64 = 2_000_000;
 /// Room for indexes, archives' headers and snapshots, for each file.
 const BOOKKEEPING_BYTES: u64 = 512;
@@ -30,6 +33,8 @@ pub struct Plan {
     pub repeats: u32,
     /// Names of runs or of programs; empty for all.
     pub only: Vec<String>,
+    /// Whether reports show each program's table of calls.
+    pub calls: bool,
 }
 
 /// Every word that [`Plan::only`] takes.
@@ -57,6 +62,10 @@ pub fn run(plan: Plan, mut settings: Settings) -> Result<Document> {
         if subjects.is_empty() {
             let message = "none of the chosen programs is installed; install one, or choose others";
             return Err(Failure::new(Kind::Failed, message));
+        }
+        if Filesystem::named(&target.fs_type).is_in_this_kernel() {
+            let reason = format!("an open on {} asks no server", target.fs_type);
+            session.document(|document| document.skip(OPENING_AHEAD, &reason, None));
         }
         check_room(&place, mail.extent(), &subjects)?;
         let area = scratch.make_area().during("mkdir")?;
@@ -137,24 +146,41 @@ fn measure(
 ) -> Outcome<()> {
     progress("preparing", 0.0);
     bench.perform(subject.tool.once)?;
-    let mut timings = [false, true].map(|boost| {
-        let params = params!(FILES => plan.files, BOOST => boost);
-        Measurement::new(tools::NAME, subject.tool.name, params, bench.target.clone())
-    });
+    let timing =
+        |params| Measurement::new(tools::NAME, subject.tool.name, params, bench.target.clone());
+    let mut alone = timing(params!(FILES => plan.files, BOOST => false));
+    let mut boosted = timing(params!(FILES => plan.files, BOOST => true));
+    let is_skipped = session.document(|it| it.skipped.iter().any(|it| it.what == OPENING_AHEAD));
+    let mut opened_ahead = (!is_skipped)
+        .then(|| timing(params!(FILES => plan.files, BOOST => true, OPEN_AHEAD => true)));
+    let mut modes = vec![Mode::Boosted, Mode::Alone];
+    modes.splice(..0, opened_ahead.is_some().then_some(Mode::OpenAhead));
     for repeat in 0..plan.repeats {
-        // Whichever runs second may find more in a cache, so they take turns.
-        let boost_first = repeat % 2 == 0;
-        for boosted in [boost_first, !boost_first] {
-            let part = f64::from(repeat) / f64::from(plan.repeats + 1);
-            progress(if boosted { "under boost" } else { "alone" }, part);
-            timings[usize::from(boosted)].add(bench.time(subject, boosted)?);
+        let part = f64::from(repeat) / f64::from(plan.repeats + 1);
+        for &mode in &modes {
+            progress(if mode == Mode::Alone { "alone" } else { "under boost" }, part);
+            match (mode, bench.time(subject, mode)) {
+                (Mode::Alone, sample) => alone.add(sample?),
+                (Mode::Boosted, sample) => boosted.add(sample?),
+                (Mode::OpenAhead, Err(failure @ Failure { kind: Kind::Unsupported, .. })) => {
+                    session.document(|it| it.skip(OPENING_AHEAD, &failure.to_string(), None));
+                    opened_ahead = None;
+                }
+                (Mode::OpenAhead, sample) => {
+                    let sample = sample?;
+                    opened_ahead.iter_mut().for_each(|timing| timing.add(sample.clone()));
+                }
+            }
         }
+        // Whichever runs later may find more in a cache, so they take turns.
+        modes.retain(|mode| *mode != Mode::OpenAhead || opened_ahead.is_some());
+        modes.rotate_right(1);
     }
-    let mut row = subject.row();
-    row.set_times(&timings[0], &timings[1]);
+    let mut row = ToolRun { shows_calls: plan.calls, ..subject.row() };
+    row.set_times(&alone, &boosted, opened_ahead.as_ref());
     session.document(|document| {
         document.tools.push(row);
-        document.measurements.extend(timings);
+        document.measurements.extend([alone, boosted].into_iter().chain(opened_ahead));
     });
     progress("traced", f64::from(plan.repeats) / f64::from(plan.repeats + 1));
     let traced = bench.trace(subject);

@@ -2,7 +2,7 @@
 
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -76,13 +76,14 @@ impl Top {
 
     /// Watches until `end`, a signal or `is_over`, and gives what happened meanwhile.
     pub fn interval(&mut self, end: Instant, is_over: impl Fn() -> bool) -> Document {
-        let mut by_mount = ByMount::default();
+        let (mut by_mount, mut by_process) = (ByMount::default(), HashMap::<u32, Tally>::new());
         while Instant::now() < end && signals::received().is_none() && !is_over() {
             self.machine.poll(end, &mut |pid, call, location| {
                 if is_shown(&self.chosen, &location.mount.point, &location.mount.fs_type) {
                     by_mount.add(pid, call, location);
                     self.by_mount.add(pid, call, location);
                     self.calls.add(call, location);
+                    *by_process.entry(pid).or_default() += tally::tally(call);
                 }
             });
         }
@@ -97,7 +98,7 @@ impl Top {
         activity.hung.truncate(MOST_KEPT);
         let mut document = self.heading.clone();
         document.findings = self.diagnose(&by_mount, activity.seconds);
-        self.remember(&activity);
+        self.remember(by_process, &activity.hung);
         let lost = self.machine.end_interval();
         self.lost += lost;
         finished(document, activity, lost)
@@ -183,17 +184,18 @@ impl Top {
         found
     }
 
-    fn remember(&mut self, activity: &Activity) {
-        for it in activity.mounts.iter().flat_map(|mount| &mount.processes) {
-            let process = Process { pid: it.pid, program: it.program.as_bytes().into() };
-            let (calls, seconds) = (it.calls.count.unwrap_or(0), it.calls.seconds.unwrap_or(0.0));
-            self.calls.all.by_process.add(&process, Tally { calls, errors: 0, seconds });
-            self.programs.insert(it.pid, it.program.clone());
+    fn remember(&mut self, by_process: HashMap<u32, Tally>, hung: &[HungCall]) {
+        for (pid, tally) in by_process {
+            let program = self.machine.program(pid);
+            let process = Process { pid, program: program.as_bytes().into() };
+            let calls = if self.is_traced() { tally.calls } else { 0 };
+            self.calls.all.by_process.add(&process, Tally { calls, ..tally });
+            self.programs.insert(pid, program);
         }
         let kept = self.by_mount.0.values().flat_map(|mount| mount.processes.sorted());
         let kept: std::collections::HashSet<_> = kept.map(|(pid, _)| *pid).collect();
         self.programs.retain(|pid, _| kept.contains(pid));
-        for call in &activity.hung {
+        for call in hung {
             let is_earlier = |it: &HungCall| (it.pid, &it.path) == (call.pid, &call.path);
             self.hung.retain(|it| !is_earlier(it) || it.seconds > call.seconds);
             self.hung.push(call.clone());

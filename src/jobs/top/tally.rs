@@ -52,7 +52,7 @@ impl Weighed for CallTotals {
     }
 }
 
-fn tally(call: &Call<'_>) -> Tally {
+pub fn tally(call: &Call<'_>) -> Tally {
     call.outcome.tally(call.ns.unwrap_or(0), call.weight)
 }
 

@@ -1,5 +1,6 @@
 //! A real filesystem on a loop device, over an image that has no name.
 
+mod head;
 mod image;
 mod slow;
 

@@ -6,7 +6,7 @@ use std::io::{self};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -21,6 +21,7 @@ use rustix::mount::{
     fsopen,
 };
 
+use super::head::{Direction, Head};
 use crate::lab::delay::{Cost, Delays, Timer};
 use crate::lab::{open_fuse_device, path_of};
 use crate::sys::helper::{Channel, Helper};
@@ -88,7 +89,7 @@ pub fn serve(mut parent: Channel) -> Result<()> {
     _ = rustix::process::configure_io_flusher_behavior(true);
     let device = io::stdin().as_fd().try_clone_to_owned()?;
     let image = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let timer = Timer::start(delays)?;
+    let timer = Timer::start(delays, Instant::now())?;
     let stopping = timer.clone();
     std::thread::Builder::new().spawn(move || {
         parent.wait_until_closed();
@@ -96,7 +97,8 @@ pub fn serve(mut parent: Channel) -> Result<()> {
     })?;
     let attributes =
         FileAttr { ino: INodeNo::ROOT, nlink: 1, ..FileAttr::try_from(&image.metadata()?)? };
-    let disk = SlowFile { image, attributes, delays, timer };
+    let head = delays.seek_time.map(|time| Mutex::new(Head::new(time, attributes.size)));
+    let disk = SlowFile { image, attributes, delays, timer, head };
     Ok(Session::from_fd(disk, device, SessionACL::All, Config::default())?.run()?)
 }
 
@@ -105,6 +107,15 @@ struct SlowFile {
     attributes: FileAttr,
     delays: Delays,
     timer: Arc<Timer>,
+    head: Option<Mutex<Head>>,
+}
+
+impl SlowFile {
+    fn cost(&self, direction: Direction, offset: u64, bytes: usize) -> Cost {
+        let Some(head) = &self.head else { return Cost::Transfer(bytes) };
+        let mut head = head.lock().unwrap_or_else(PoisonError::into_inner);
+        Cost::SeekAndTransfer(head.seek(direction, offset, bytes), bytes)
+    }
 }
 
 impl Filesystem for SlowFile {
@@ -131,7 +142,8 @@ impl Filesystem for SlowFile {
         let (arrived, mut data) = (Instant::now(), vec![0; size as usize]);
         match self.image.read_exact_at(&mut data, offset) {
             Ok(()) => {
-                self.timer.after(arrived, Cost::Transfer(data.len()), move || reply.data(&data))
+                let cost = self.cost(Direction::Read, offset, data.len());
+                self.timer.after(arrived, cost, move || reply.data(&data))
             }
             Err(error) => reply.error(error.into()),
         }
@@ -152,7 +164,8 @@ impl Filesystem for SlowFile {
         let (arrived, size) = (Instant::now(), data.len());
         match self.image.write_all_at(data, offset) {
             Ok(()) => {
-                self.timer.after(arrived, Cost::Transfer(size), move || reply.written(size as u32))
+                let cost = self.cost(Direction::Write, offset, size);
+                self.timer.after(arrived, cost, move || reply.written(size as u32))
             }
             Err(error) => reply.error(error.into()),
         }

@@ -20,8 +20,12 @@ fn read_from(
     room: usize,
     mut add: impl FnMut(&OsStr, &RawDirEntry) -> Result<bool>,
 ) -> Result<()> {
-    rustix::fs::seek(directory, SeekFrom::Start(offset))?;
     let mut buffer = vec![MaybeUninit::uninit(); room.max(4096)];
+    // Our kernel's cache may have served the start, and sshfs aborts on a handle that skips it.
+    if offset > 0 && rustix::fs::tell(directory)? == 0 {
+        RawDir::new(directory, &mut buffer).next().transpose()?;
+    }
+    rustix::fs::seek(directory, SeekFrom::Start(offset))?;
     let mut entries = RawDir::new(directory, &mut buffer);
     while let Some(entry) = entries.next().transpose()? {
         if add(OsStr::from_bytes(entry.file_name().to_bytes()), &entry)? {

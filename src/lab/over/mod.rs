@@ -19,7 +19,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use fuser::{Config, Session, SessionACL};
@@ -48,6 +48,8 @@ pub struct Over {
     directory: Arc<OwnedFd>,
     behaviour: Behaviour,
     delays: Delays,
+    /// Stalls keep their rhythm across remounts.
+    opened: Instant,
     served: Arc<AtomicU64>,
     open_files: Rlimit,
     warn: fn(&str),
@@ -86,6 +88,7 @@ impl Over {
             directory,
             behaviour,
             delays,
+            opened: Instant::now(),
             served: Arc::default(),
             open_files,
             warn,
@@ -101,8 +104,10 @@ impl Volume for Over {
 
     fn mount(&mut self, path: &Path, authority: Authority) -> Result<()> {
         let device = open_fuse_device()?;
-        let connection =
-            Connection { device: device.as_raw_fd(), timer: Timer::start(self.delays)? };
+        let connection = Connection {
+            device: device.as_raw_fd(),
+            timer: Timer::start(self.delays, self.opened)?,
+        };
         let cache = Arc::new(kernel_cache::KernelCache::new(path)?);
         let server =
             requests::Server::new(self, connection.timer.clone(), cache.clone(), authority)?;

@@ -6,13 +6,13 @@ mod proof;
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::fs::Advice;
 use serde::{Deserialize, Serialize};
 
 pub use cgroup::Cgroup;
+pub use ext4::DirectoryBlocks;
 pub use proof::{ColdProof, judge, storage_is_counted};
 
 use super::{During, Failure, Kind, Outcome, Site, cluster};
@@ -33,6 +33,8 @@ pub enum Eviction {
     Metadata,
     /// Nothing more: the workers have dropped the pages that they will read, or bypass them.
     Done,
+    /// Nothing, unless the user has given a means: the pages are of a file that others may be using.
+    OnlyIfAsked,
 }
 
 /// The means that the user has allowed, beyond the scoped ones.
@@ -68,6 +70,7 @@ impl GoCold {
         };
         let method = match eviction {
             Eviction::Done => Some("POSIX_FADV_DONTNEED"),
+            Eviction::OnlyIfAsked => Some("none"),
             Eviction::Data => Some("fdatasync and POSIX_FADV_DONTNEED"),
             _ if in_memory => {
                 return lacking("this filesystem lives in memory, so nothing on it is cold");
@@ -117,9 +120,7 @@ fn released(site: &Site, action: impl FnOnce() -> Outcome<()>) -> Outcome<()> {
 
 /// Runs a user's shell command to its end, with its output on standard error.
 pub fn run_shell(script: &OsString) -> Outcome<()> {
-    let mut command = Command::new("sh");
-    command.arg("-c").arg(script).stdin(Stdio::null()).stdout(std::io::stderr());
-    let mut running = child::Supervised::spawn(&mut command)?;
+    let mut running = child::Supervised::spawn(&mut child::script(script))?;
     loop {
         heartbeat::beat();
         match running.try_wait().during("wait")? {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::measure::{Names, Phase};
+use crate::results::names::Param;
 use crate::results::{Cache, CacheEvidence, Filesystem, Sample, Target, units};
 
 /// How many bytes must have been fetched for a phase to count as cold.
@@ -41,7 +42,9 @@ pub fn judge(
     served: Option<u64>,
 ) -> CacheEvidence {
     let Some(proof) = phase.cold else {
-        let only_writes = phase.includes_flush == Some(true) && !target.is_in_memory();
+        let is_direct = phase.params.get(Param::DIRECT.name()) == Some(&true.into());
+        let only_writes =
+            (phase.includes_flush == Some(true) || is_direct) && !target.is_in_memory();
         let state = if only_writes { Cache::Unverified } else { Cache::Warm };
         return CacheEvidence { state, ..CacheEvidence::default() };
     };

@@ -23,8 +23,13 @@ pub fn review(program: &str, arguments: &[&str]) -> Option<()> {
 
     let general = &arguments[..arguments.len() - rest.len()];
     let ask = |question: &[&str]| ask(program, &[general, question].concat());
-    require(!ask(&["config", "--list", "--null"])?.split('\0').any(names_a_program))?;
-    let hooks = ask(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"])?;
+    // On a server each takes many round trips, and the command waits for both.
+    let (settings, hooks) = std::thread::scope(|scope| {
+        let settings = scope.spawn(|| ask(&["config", "--list", "--null"]));
+        let hooks = ask(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
+        settings.join().ok()?.zip(hooks)
+    })?;
+    require(!settings.split('\0').any(names_a_program))?;
     let hooks = std::path::Path::new(hooks.strip_suffix('\n')?);
     require(hooks.is_absolute() && !hooks.to_str()?.contains(char::REPLACEMENT_CHARACTER))?;
     if only_looks || !hooks.try_exists().ok()? {

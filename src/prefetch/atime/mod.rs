@@ -41,15 +41,21 @@ pub enum Keep {
 impl Keep {
     /// What `command` may read, if it starts in our directory and environment.
     pub fn for_command(command: &[OsString]) -> Self {
-        let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
-        let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
-        let mut review = Review::default();
-        match review.command(&words) {
+        match Review::of(command) {
             // A command that lists nothing would have left every time as it was.
-            Some(()) if !review.walks => Self::All,
-            Some(()) if review.reads_file_times => Self::Files,
-            Some(()) => Self::Nothing,
-            None => Self::All,
+            (review, true) if !review.walks => Self::All,
+            (review, true) if review.reads_file_times => Self::Files,
+            (_, true) => Self::Nothing,
+            (_, false) => Self::All,
+        }
+    }
+
+    /// The same where the user has named the files to read, which clears an unknown program.
+    pub fn for_command_with_a_list(command: &[OsString]) -> Self {
+        match Review::of(command) {
+            (review, _) if review.has_suspect_option => Self::All,
+            (review, _) if review.reads_file_times => Self::Files,
+            _ => Self::Nothing,
         }
     }
 }
@@ -59,6 +65,8 @@ impl Keep {
 struct Review {
     walks: bool,
     reads_file_times: bool,
+    /// A program that can show or copy access times has an option that may ask for that.
+    has_suspect_option: bool,
     /// The working directory may no longer be ours.
     has_moved: bool,
     depth: usize,
@@ -67,6 +75,15 @@ struct Review {
 impl Review {
     /// Of programs that run programs. No real command comes near it.
     const DEEPEST: usize = 16;
+
+    /// With whether the command is cleared.
+    fn of(command: &[OsString]) -> (Self, bool) {
+        let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
+        let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+        let mut review = Self::default();
+        let is_cleared = review.command(&words).is_some();
+        (review, is_cleared)
+    }
 
     fn command(&mut self, words: &[&str]) -> Option<()> {
         let (program, arguments) = words.split_first()?;
@@ -91,18 +108,20 @@ impl Review {
 
     fn walker(&mut self, name: &str, program: &str, arguments: &[&str]) -> Option<()> {
         self.walks = true;
-        match name {
+        let cleared = match name {
             "ls" => programs::shows_another_time(&programs::LS, arguments),
             "du" => programs::shows_another_time(&programs::DU, arguments),
             "cp" => programs::cp(arguments),
             "rsync" => programs::rsync(arguments),
             "find" => find::review(self, arguments),
             "tar" => tar::review(self, program, arguments),
-            "git" => git::review(program, arguments).filter(|()| !self.has_moved),
+            "git" => return git::review(program, arguments).filter(|()| !self.has_moved),
             // No option of these reads the time or runs a program.
             "grep" | "chmod" | "chown" | "chgrp" | "rm" => Some(()),
-            _ => None,
-        }
+            _ => return None,
+        };
+        self.has_suspect_option |= cleared.is_none();
+        cleared
     }
 
     fn env(&mut self, arguments: &[&str]) -> Option<()> {

@@ -5,10 +5,31 @@ use super::*;
 
 #[track_caller]
 fn assert_all(expected: Keep, lines: &str) {
+    assert_all_by(Keep::for_command, expected, lines);
+}
+
+#[track_caller]
+fn assert_all_by(review: fn(&[OsString]) -> Keep, expected: Keep, lines: &str) {
     for line in lines.lines().map(str::trim) {
         let words: Vec<_> = shlex::split(line).unwrap().into_iter().map(OsString::from).collect();
-        assert_eq!(Keep::for_command(&words), expected, "{line}");
+        assert_eq!(review(&words), expected, "{line}");
     }
+}
+
+#[test]
+fn a_list_clears_unknown_programs_but_none_that_may_be_asked_for_access_times() {
+    let cleared = "./train.py
+        xargs -0 wc -l
+        cat a b
+        tar -cf out.tar -T list
+        rsync -a --files-from=list a b
+        du --files0-from=list";
+    assert_all_by(Keep::for_command_with_a_list, Keep::Nothing, cleared);
+    let suspect = "find . -atime +30
+        nice ls -lu
+        sh -c 'cd a; cp -a b c'
+        rsync -aU --files-from=list a b";
+    assert_all_by(Keep::for_command_with_a_list, Keep::All, suspect);
 }
 
 #[test]

@@ -1,191 +1,163 @@
-//! One directory while it is being fetched: what is left to list, to ask about and to read.
+//! The entries of one directory near the command, and what has been done for each.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use rustix::fs::FileType;
 
-use super::calls::{Entry, Family, Listed, Opened};
-use super::task::{Retest, Task};
-use super::throttle::Throttle;
-use crate::prefetch::predict::Pattern;
+use super::calls::{Entry, Opened};
 use crate::prefetch::tree::Order;
 
 /// Names held in memory for one directory; `fts` reads the same number at a time.
-const MOST_WAITING: usize = 100_000;
-/// Fewer entries than this take too few blocks for read-ahead to pay.
-const FEWEST_FOR_READ_AHEAD: usize = 200;
-/// Probes that may miss before a known program is taken to go in another order after all.
-const PROBES_IN_A_KNOWN_ORDER: u32 = 100;
+const MOST_HELD: usize = 100_000;
 
-/// What may be done in a directory at this moment.
-pub struct Limits<'a> {
-    /// Entries to list in all.
-    pub names: usize,
-    /// Entries to fetch beyond those that the command has reached.
-    pub entries: usize,
-    /// Files to read beyond those that the command has opened.
-    pub files: usize,
-    pub family: Family,
-    pub throttle: &'a Throttle,
-    pub may_read_ahead: bool,
-    pub verify: bool,
+pub struct Held {
+    pub entry: Entry,
+    /// We have fetched its attributes, or are about to.
+    pub is_asked: bool,
+    /// When we began to make it ready, unless the command has opened it since.
+    pub prepared: Option<Instant>,
 }
 
-/// One entry fetched alone, past the lead. If it is cached already, the command has got there.
-#[derive(Default, PartialEq)]
-enum Probe {
-    #[default]
-    None,
-    Wanted,
-    Sent,
-}
-
+/// The entries in one order, and how far we have got in that.
 #[derive(Default)]
+pub struct Lane {
+    /// The order, and whether subdirectories go last.
+    sorted: Option<(Order, bool)>,
+    /// Indices into the entries.
+    pub sequence: Vec<usize>,
+    /// Each entry's place in `sequence`.
+    pub ranks: Vec<usize>,
+    pub next: usize,
+    /// The command is known to have got this far.
+    pub reached: usize,
+}
+
 pub struct Directory {
-    /// Absent while it is being opened, and if that failed.
-    pub opened: Option<Arc<Opened>>,
-    is_listing: bool,
-    has_more: bool,
-    listing_waited: bool,
+    /// As listed.
+    pub entries: Vec<Held>,
+    by_name: HashMap<Box<OsStr>, usize>,
+    /// How many came before them, and have been forgotten.
+    forgotten: usize,
+    /// Where the listing goes on, unless it has ended.
+    pub rest: Option<u64>,
+    pub is_listing: bool,
+    pub listing_waited: bool,
     pub reads_ahead: bool,
-    pub listed: usize,
-    waiting: VecDeque<Entry>,
-    asked: usize,
-    /// How many of those the command is known to have got through.
-    reached: usize,
-    probe: Probe,
-    probes_missed: u32,
-    unread: VecDeque<Entry>,
-    is_unread_sorted: bool,
-    files_read: usize,
-    /// Opens of its files by anyone, ourselves included.
-    pub file_opens: usize,
+    /// It stays open only as long as tasks use it.
+    pub opened: Weak<Opened>,
+    /// But one that is listed in part stays so until all work stops.
+    pub unfinished: Option<Arc<Opened>>,
+    pub stats: Lane,
+    pub reads: Lane,
+    /// Times that the command was seen to wait for the attributes of an entry.
+    pub misses: u32,
     pub in_flight: usize,
-    pub last_predicted: Option<Instant>,
+    pub last_predicted: Instant,
+}
+
+impl Lane {
+    pub fn arrange(&mut self, entries: &[Held], order: Order, files_first: bool) {
+        let is_same = self.sorted.replace((order, files_first)) == Some((order, files_first));
+        let known = self.sequence.len();
+        if is_same && known == entries.len() {
+            return;
+        }
+        self.sequence.extend(known..entries.len());
+        self.ranks.extend(known..entries.len());
+        if is_same && order == Order::Listing && !files_first {
+            return;
+        }
+        let goes_last = |entry: &Entry| files_first && entry.kind == FileType::Directory;
+        self.sequence.sort_by(|a, b| {
+            let (a, b) = (&entries[*a].entry, &entries[*b].entry);
+            goes_last(a).cmp(&goes_last(b)).then_with(|| order.compare(&a.key, &b.key))
+        });
+        self.sequence.iter().enumerate().for_each(|(rank, index)| self.ranks[*index] = rank);
+        (self.next, self.reached) = (0, 0);
+    }
 }
 
 impl Directory {
-    /// One whose [`Task::Open`] has been given out.
-    pub fn opening() -> Self {
-        let last_predicted = Some(Instant::now());
-        Self { is_listing: true, in_flight: 1, last_predicted, ..Self::default() }
+    pub fn unlisted() -> Self {
+        Self {
+            entries: Vec::new(),
+            by_name: HashMap::new(),
+            forgotten: 0,
+            rest: Some(0),
+            is_listing: false,
+            listing_waited: false,
+            reads_ahead: false,
+            opened: Weak::new(),
+            unfinished: None,
+            stats: Lane::default(),
+            reads: Lane::default(),
+            misses: 0,
+            in_flight: 0,
+            last_predicted: Instant::now(),
+        }
     }
 
-    pub fn next_task(&mut self, limits: &Limits<'_>) -> Option<Task> {
-        self.next_listing(limits)
-            .or_else(|| self.next_stats(limits))
-            .or_else(|| self.next_read(limits))
-            .inspect(|_| self.in_flight += 1)
+    pub fn listed(&self) -> usize {
+        self.forgotten + self.entries.len()
     }
 
-    fn next_listing(&mut self, limits: &Limits<'_>) -> Option<Task> {
-        // Until calls overlap, a long listing would keep the only thread from everything else.
-        let takes_turns = limits.family == Family::Nfs || limits.throttle.limit() == 1;
-        let most_waiting = if takes_turns { 1 } else { MOST_WAITING };
-        if self.is_listing
-            || !self.has_more
-            || self.waiting.len() >= most_waiting
-            || self.listed > limits.names
+    /// Whether all are here that can be held at once, so that they can be sorted.
+    pub fn is_whole(&self) -> bool {
+        self.rest.is_none() || self.entries.len() >= MOST_HELD
+    }
+
+    pub fn index_of(&self, name: &OsStr) -> Option<usize> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn add(&mut self, mut entry: Entry) -> &Entry {
+        let index = self.entries.len();
+        entry.key.position = self.listed();
+        self.by_name.insert(entry.key.name.clone(), index);
+        self.entries.push(Held { entry, is_asked: false, prepared: None });
+        &self.entries[index].entry
+    }
+
+    /// Makes room for the next entries of a very large directory.
+    pub fn forget_entries(&mut self) {
+        self.forgotten = self.listed();
+        self.entries.clear();
+        self.by_name.clear();
+        (self.stats, self.reads) = Default::default();
+    }
+
+    /// How many entries have yet to be asked about, at most.
+    pub fn unasked(&self) -> usize {
+        self.entries.len().saturating_sub(self.stats.next)
+    }
+
+    /// Takes the next entries to ask about.
+    pub fn take_unasked(&mut self, count: usize) -> Vec<Entry> {
+        let mut taken = Vec::new();
+        while taken.len() < count
+            && let Some(index) = self.stats.sequence.get(self.stats.next)
         {
-            return None;
+            self.stats.next += 1;
+            taken.extend(self.entries[*index].take());
         }
-        let start_read_ahead = limits.may_read_ahead
-            && limits.family == Family::Disk
-            && self.listing_waited
-            && self.listed >= FEWEST_FOR_READ_AHEAD
-            && !self.reads_ahead;
-        self.reads_ahead |= start_read_ahead;
-        self.is_listing = true;
-        Some(Task::List { opened: self.opened.clone()?, start_read_ahead })
+        taken
     }
 
-    fn next_stats(&mut self, limits: &Limits<'_>) -> Option<Task> {
-        let mut allowed = limits.entries.saturating_sub(self.asked - self.reached);
-        if self.probe == Probe::Wanted {
-            (self.probe, allowed) = (Probe::Sent, 1);
-        }
-        let left = self.waiting.len().min(allowed);
-        // On a disk, inode order needs the whole listing.
-        let awaits_listing = self.reads_ahead && self.is_listing;
-        if left == 0 || awaits_listing {
-            return None;
-        }
-        let (entries, retest): (Vec<_>, _) = if limits.throttle.doubts_cache() {
-            (vec![self.waiting.pop_back()?], Some(Retest::Last))
-        } else {
-            let count = limits.throttle.batch(left).min(left);
-            (self.waiting.drain(..count).collect(), limits.verify.then_some(Retest::Next))
-        };
-        self.asked += entries.len();
-        Some(Task::Stat { opened: self.opened.clone()?, entries, retest })
+    pub fn take_last_unasked(&mut self) -> Option<Entry> {
+        self.stats.sequence.iter().rev().find_map(|index| self.entries[*index].take())
     }
 
-    fn next_read(&mut self, limits: &Limits<'_>) -> Option<Task> {
-        let opened_by_command = self.file_opens.saturating_sub(self.files_read);
-        if self.files_read >= limits.files + opened_by_command {
-            return None;
-        }
-        let file = self.unread.pop_front()?;
-        self.files_read += 1;
-        Some(Task::Read { opened: self.opened.clone()?, file })
+    pub fn ask_again(&mut self) {
+        self.entries.iter_mut().for_each(|held| held.is_asked = false);
+        self.stats.next = self.stats.reached;
     }
+}
 
-    /// Takes in a piece of the listing, whose entries have their positions.
-    pub fn add_listed(&mut self, piece: Listed, waited: bool, family: Family, pattern: Pattern) {
-        (self.is_listing, self.has_more, self.listing_waited) = (false, piece.more, waited);
-        self.listed += piece.entries.len();
-        let may_be_directory = |kind| matches!(kind, FileType::Directory | FileType::Unknown);
-        let wanted = |entry: &Entry| !pattern.names_only || may_be_directory(entry.kind);
-        self.waiting.extend(piece.entries.into_iter().filter(wanted));
-        // A finished listing goes in the order that suits the disk, or else the command.
-        let is_large = pattern.by_inode_above.is_some_and(|most| self.listed > most);
-        let order = match family {
-            Family::Disk => Order::Inode,
-            Family::Nfs => return,
-            Family::Other if is_large => Order::Inode,
-            Family::Other => pattern.stat_order,
-        };
-        if !self.has_more {
-            self.waiting.make_contiguous().sort_by(|a, b| order.compare(&a.key, &b.key));
-        }
-    }
-
-    /// Queues small files to be read, in the command's order once all are known.
-    pub fn add_unread(&mut self, entries: Vec<Entry>, largest: u64, pattern: Pattern) {
-        let is_small =
-            |it: &Entry| it.kind == FileType::RegularFile && (1..=largest).contains(&it.bytes);
-        let (files, order) = (entries.into_iter().filter(is_small), pattern.read_order);
-        self.unread.extend(files.take(MOST_WAITING.saturating_sub(self.unread.len())));
-        if !self.has_more && self.waiting.is_empty() && !self.is_unread_sorted {
-            self.unread.make_contiguous().sort_by(|a, b| order.compare(&a.key, &b.key));
-            self.is_unread_sorted = true;
-        }
-    }
-
-    /// The command seems to have run out of what we fetched.
-    pub fn want_probe(&mut self) {
-        if !self.waiting.is_empty() {
-            self.probe = Probe::Wanted;
-        }
-    }
-
-    /// Takes in whether a fetch, which may have been the probe, missed the cache. After too many
-    /// misses the command is taken to go in another order, and fetching goes on regardless.
-    pub fn judge_probe(&mut self, missed: bool, pattern: Pattern) {
-        if self.probe != Probe::Sent {
-            return;
-        }
-        self.probe = Probe::None;
-        self.probes_missed += 1;
-        let most_misses = if pattern.is_known { PROBES_IN_A_KNOWN_ORDER } else { 1 };
-        if !missed || self.probes_missed > most_misses {
-            (self.reached, self.probes_missed) = (self.asked, 0);
-        }
-    }
-
-    pub fn is_finished(&self) -> bool {
-        self.in_flight == 0 && !self.has_more && self.waiting.is_empty() && self.unread.is_empty()
+impl Held {
+    fn take(&mut self) -> Option<Entry> {
+        (!std::mem::replace(&mut self.is_asked, true)).then(|| self.entry.clone())
     }
 }

@@ -16,6 +16,8 @@ pub struct Freshness {
     longest_lead: usize,
     /// The lead that the cache has shown it can hold.
     pub lead: usize,
+    /// The same within one large directory.
+    pub lead_within: usize,
     expired_before: Instant,
     last_check: Instant,
     is_check_wanted: bool,
@@ -29,6 +31,7 @@ impl Freshness {
         Self {
             longest_lead,
             lead: longest_lead,
+            lead_within: longest_lead,
             expired_before: now,
             last_check: now,
             is_check_wanted: false,
@@ -61,6 +64,20 @@ impl Freshness {
                 self.lead = (self.lead / 2).max(SHORTEST_LEAD).min(self.longest_lead);
             }
         }
+    }
+
+    /// Whether to check an entry just before the command, in a directory where we are `ahead`.
+    pub fn begin_check_within(&mut self, ahead: usize) -> bool {
+        let is_due = ahead > 2 * SHORTEST_LEAD && self.last_check.elapsed() >= BETWEEN_CHECKS;
+        if is_due {
+            self.last_check = Instant::now();
+        }
+        is_due
+    }
+
+    /// That entry had expired, or been pushed out by those that we fetched after it.
+    pub fn lost_within(&mut self, ahead: usize) {
+        self.lead_within = self.lead_within.min((ahead / 2).max(SHORTEST_LEAD));
     }
 
     pub fn expire_all(&mut self) {

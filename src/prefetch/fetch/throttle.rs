@@ -48,8 +48,24 @@ pub struct Throttle {
     pauses_in_a_row: u32,
     paused: Option<(PauseReason, Instant)>,
     pub pauses: Vec<Pause>,
-    /// Time spent in trials that showed no gain.
-    pub competed: Duration,
+    competition: Competition,
+}
+
+/// The time for which we have had calls in flight, and so may have been in the command's way.
+#[derive(Default)]
+struct Competition {
+    ended: Duration,
+    since: Option<Instant>,
+    /// How much of it had passed when the last round was judged.
+    judged: Duration,
+    /// The part in rounds that showed a gain.
+    gainful: Duration,
+}
+
+impl Competition {
+    fn total(&self, now: Instant) -> Duration {
+        self.ended + self.since.map_or(Duration::ZERO, |since| now - since)
+    }
 }
 
 impl Throttle {
@@ -63,6 +79,24 @@ impl Throttle {
             // In a crowd, a hit waits about as long as a miss.
             None if self.doubts_cache() => 1,
             None => self.limit,
+        }
+    }
+
+    pub fn set_busy(&mut self, is_busy: bool, now: Instant) {
+        self.competition.ended = self.competition.total(now);
+        self.competition.since = is_busy.then_some(now);
+    }
+
+    /// The most by which we can have delayed the command. Calls that were still in flight when a
+    /// pause began count too, and serving calls quickly is no gain if the answers are not kept.
+    pub fn competed(&self, now: Instant) -> Duration {
+        let has_paused_for = |reason| self.pauses.iter().any(|pause| pause.reason == reason);
+        if has_paused_for(PauseReason::NotKept) {
+            self.competition.total(now)
+        } else if has_paused_for(PauseReason::NoGain) {
+            self.competition.total(now).saturating_sub(self.competition.gainful)
+        } else {
+            Duration::ZERO
         }
     }
 
@@ -117,6 +151,8 @@ impl Throttle {
 
     fn judge_round(&mut self, now: Instant) {
         let round = std::mem::take(&mut self.round);
+        let busy = self.competition.total(now);
+        let lasted = busy.saturating_sub(std::mem::replace(&mut self.competition.judged, busy));
         let waits = f64::from(round.waits);
         let (latency, concurrency) = (round.seconds / waits, round.concurrency / waits);
         let Some(alone) = self.alone.map(|alone| alone.min(latency)) else {
@@ -129,6 +165,7 @@ impl Throttle {
             self.on_trial_since = Some(now);
         } else if concurrency * efficiency >= GAIN_WORTH_HAVING.min(1.0 + concurrency / 10.0) {
             (self.is_retrying, self.pauses_in_a_row, self.on_trial_since) = (false, 0, Some(now));
+            self.competition.gainful += lasted;
         } else if !self.is_retrying {
             // The calls timed alone may have been unusually quick ones.
             (self.is_retrying, self.alone, self.limit) = (true, None, 1);
@@ -171,10 +208,9 @@ impl Throttle {
         } else {
             // In proportion to the trial, so that trials stay a small part of the run.
             let trial = now - self.on_trial_since.unwrap_or(now);
-            next.competed = trial;
             (trial.max(SHORTEST_PAUSE) * 8 * doubling).min(LONGEST_PAUSE)
         };
-        next.competed += self.competed;
+        next.competition = std::mem::take(&mut self.competition);
         next.pauses = std::mem::take(&mut self.pauses);
         match next.pauses.iter_mut().find(|pause| pause.reason == reason) {
             Some(pause) => pause.times += 1,
@@ -206,6 +242,7 @@ mod tests {
         for _ in 0..5000 {
             let concurrency = throttle.limit().max(1) as f64;
             let elapsed = Duration::from_secs_f64(0.001 * (concurrency / queues).max(1.0));
+            throttle.set_busy(!throttle.is_paused(), now);
             now += elapsed.div_f64(concurrency);
             throttle.observe(Cost { calls: 1, waits: 1, elapsed }, concurrency, now);
         }
@@ -224,7 +261,8 @@ mod tests {
         let throttle = against(1.0);
         assert_eq!(throttle.limit(), 0);
         assert_eq!(throttle.pauses, [Pause { reason: PauseReason::NoGain, times: 1 }]);
-        assert!((0.03..0.1).contains(&throttle.competed.as_secs_f64()));
+        // Two trials of 5 calls alone and 32 together, a millisecond each.
+        assert!((0.073..0.076).contains(&throttle.competed(Instant::now()).as_secs_f64()));
     }
 
     #[test]

@@ -1,24 +1,49 @@
 //! What the command will ask for next. Each way to predict that is a [`Predictor`].
 
+pub mod feed;
 pub mod order;
+pub mod start;
 pub mod walk;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::tree::{Id, Order, Tree};
 use super::watch::Event;
 
 /// The lead is how far fetching may be ahead of the command, counted in entries.
 pub const SHORTEST_LEAD: usize = 128;
+/// It is what the command gets through in this time, well within the 3 s for which NFS keeps
+/// attributes, and the second for which the shelf keeps a descriptor.
+const LEAD_TIME: Duration = Duration::from_millis(500);
+
+/// How much the command has got through of late.
+pub struct Pace {
+    recent: f64,
+    at: Instant,
+}
+
+impl Pace {
+    pub fn new(first_lead: usize) -> Self {
+        Self { recent: first_lead as f64, at: Instant::now() }
+    }
+
+    pub fn advance(&mut self, amount: usize) {
+        let since = std::mem::replace(&mut self.at, Instant::now()).elapsed();
+        self.recent = self.recent * (-since.div_duration_f64(LEAD_TIME)).exp() + amount as f64;
+    }
+
+    pub fn lead(&self, shortest: usize, longest: usize) -> usize {
+        (self.recent as usize).max(shortest).min(longest)
+    }
+}
 
 /// It is called under the schedule's lock, so it must not wait for a filesystem.
 pub trait Predictor: Send {
-    /// Returns whether the event changes the prediction. `latency` is the cost of a cache miss.
-    fn observe(&mut self, tree: &mut Tree, event: &Event, latency: Option<Duration>) -> bool;
-    /// The directories that the command is in or will reach, nearest first.
+    /// Returns whether the event changes the prediction.
+    fn observe(&mut self, tree: &mut Tree, event: &Event) -> bool;
+    /// The directories that the command is in or will reach, nearest first. The last few may lie
+    /// beyond the lead.
     fn ahead(&mut self, tree: &mut Tree, longest_lead: usize) -> Vec<Step>;
-    /// Those that it has left, but whose files it may still read.
-    fn behind(&self, lead: usize) -> Vec<Step>;
     /// The directories that it is taken to be in.
     fn positions(&self) -> Vec<Id>;
     /// How often it was seen to enter one.
@@ -37,8 +62,6 @@ pub struct Step {
     pub distance: usize,
     /// The distance up to which fetching may go.
     pub lead: usize,
-    /// A walk starts here.
-    pub is_start: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,8 +79,14 @@ pub struct Pattern {
     /// With more entries than this, it goes by inode instead.
     pub by_inode_above: Option<usize>,
     pub read_order: Order,
-    /// Whether these orders are more than a default.
-    pub is_known: bool,
-    /// It only lists, as `find -name` does, so attributes are of no use.
-    pub names_only: bool,
+    /// It reads a directory's files before it goes down into the subdirectories.
+    pub reads_files_first: bool,
+    /// Its name and options say that it asks for the attributes of every entry.
+    pub stats_all: bool,
+}
+
+impl Step {
+    pub fn is_within_lead(&self) -> bool {
+        self.distance < self.lead
+    }
 }

@@ -15,60 +15,75 @@ const UNKNOWN: Pattern = Pattern {
     stat_order: Order::Listing,
     by_inode_above: None,
     read_order: Order::Listing,
-    is_known: false,
-    names_only: false,
+    reads_files_first: false,
+    stats_all: false,
 };
-const LS: Pattern = Pattern { is_known: true, ..UNKNOWN };
-const RSYNC: Pattern = Pattern { read_order: Order::Name, ..LS };
+const AS_LISTED: Pattern = Pattern { stats_all: true, ..UNKNOWN };
+const RSYNC: Pattern = Pattern { read_order: Order::Name, reads_files_first: true, ..AS_LISTED };
+const CP: Pattern = Pattern { stat_order: Order::Inode, read_order: Order::Inode, ..AS_LISTED };
 /// Git, and tar when incremental: they sort a directory before they look at its entries.
-const SORTING: Pattern = Pattern { stat_order: Order::Name, ..RSYNC };
+const SORTING: Pattern = Pattern { stat_order: Order::Name, read_order: Order::Name, ..AS_LISTED };
 /// The `fts` walker of GNU find, du, chown and rm sorts large directories by inode.
-const FTS: Pattern = Pattern { by_inode_above: Some(10_000), ..LS };
+const FTS: Pattern = Pattern { by_inode_above: Some(10_000), ..UNKNOWN };
 
 pub struct WalkOrder {
-    /// Nothing shows the order within a directory from outside, so it stays a guess.
+    /// The first guess at the orders within a directory.
     pub pattern: Pattern,
     /// The order in which it enters subdirectories.
-    pub directories: Order,
+    pub directories: Learnt,
+}
+
+/// The order that has agreed best with the command's moves from one entry to a later one.
+pub struct Learnt {
+    pub order: Order,
     /// For each of [`ORDERS`], the recent share of moves that agreed with it.
     agreement: [f32; ORDERS.len()],
 }
 
 impl WalkOrder {
     pub fn guess(words: &[PathBuf]) -> Self {
-        let tar_sorts = words.iter().any(|word| {
-            let word = word.as_os_str().as_bytes();
-            let is_short = word.starts_with(b"-") && !word.starts_with(b"--");
-            word.starts_with(b"--listed")
-                || word == b"--sort=name"
-                || is_short && word.contains(&b'g')
-        });
+        let has_option = |letters: &[u8], long: &[&str]| {
+            words.iter().any(|word| match word.as_os_str().as_bytes() {
+                [b'-', b'-', name @ ..] => long.iter().any(|it| name.starts_with(it.as_bytes())),
+                [b'-', short @ ..] => short.iter().any(|letter| letters.contains(letter)),
+                _ => false,
+            })
+        };
         // Any word, so that `nice`, `env` and `sh -c` hide nothing.
         let known = words.iter().find_map(|word| match word.file_name()?.as_bytes() {
-            b"ls" => Some((Order::Name, LS)),
+            b"ls" if has_option(b"lgnostS", &[]) => Some((Order::Name, AS_LISTED)),
+            b"ls" => Some((Order::Name, UNKNOWN)),
             b"rsync" => Some((Order::Name, RSYNC)),
-            b"git" => Some((Order::Name, SORTING)),
-            b"tar" if tar_sorts => Some((Order::Name, SORTING)),
-            b"tar" => Some((Order::Listing, UNKNOWN)),
-            b"find" | b"du" | b"chown" | b"chgrp" | b"chmod" | b"rm" | b"grep" => {
-                Some((Order::Listing, FTS))
+            b"git" => Some((Order::Name, Pattern { stats_all: false, ..SORTING })),
+            b"tar" if has_option(b"g", &["listed", "sort=name"]) => Some((Order::Name, SORTING)),
+            b"tar" => Some((Order::Listing, AS_LISTED)),
+            b"cp" => Some((Order::Inode, CP)),
+            b"du" | b"chown" | b"chgrp" | b"chmod" => {
+                Some((Order::Listing, Pattern { stats_all: true, ..FTS }))
             }
+            b"find" | b"rm" | b"grep" => Some((Order::Listing, FTS)),
             _ => None,
         });
         let (directories, pattern) = known.unwrap_or((Order::Listing, UNKNOWN));
-        let agreement = ORDERS.map(|order| if order == directories { 0.6 } else { 0.5 });
-        Self { pattern, directories, agreement }
+        Self { pattern, directories: Learnt::new(directories) }
+    }
+}
+
+impl Learnt {
+    pub fn new(guess: Order) -> Self {
+        Self { order: guess, agreement: ORDERS.map(|it| if it == guess { 0.6 } else { 0.5 }) }
     }
 
-    /// The command went from one subdirectory to its sibling.
+    /// The command went from one entry to another of the same directory.
     pub fn learn(&mut self, from: &Key, to: &Key) {
         for (order, share) in ORDERS.iter().zip(&mut self.agreement) {
             *share = 0.9 * *share + 0.1 * f32::from(order.compare(from, to).is_le());
         }
         let share = |order| self.agreement[order as usize];
         for order in ORDERS {
-            if share(order) > share(self.directories) + 0.05 {
-                self.directories = order;
+            // Moves at random agree with each order half of the time.
+            if share(order) > (share(self.order) + 0.05).max(0.65) {
+                self.order = order;
             }
         }
     }
@@ -95,7 +110,7 @@ mod tests {
 
     #[test]
     fn a_wrapper_hides_no_program() {
-        assert_eq!(guess(&["nice", "/bin/ls", "-lR"]).directories, Order::Name);
+        assert_eq!(guess(&["nice", "/bin/ls", "-lR"]).directories.order, Order::Name);
         assert!(guess(&["sh", "-c", "du -s 'a b' >x"]).pattern.by_inode_above.is_some());
         assert_eq!(guess(&["tar", "-cg", "state", "."]).pattern.stat_order, Order::Name);
         assert_eq!(guess(&["tar", "-c", "--gzip", "."]).pattern.stat_order, Order::Listing);
@@ -110,10 +125,10 @@ mod tests {
         };
         let mut keys: Vec<Key> = (0..20).map(&mut key).collect();
         for order in ORDERS {
-            let mut walk = guess(&["ls"]);
+            let mut walk = guess(&["ls"]).directories;
             keys.sort_by(|a, b| order.compare(a, b));
             keys.windows(2).for_each(|pair| walk.learn(&pair[0], &pair[1]));
-            assert_eq!(walk.directories, order);
+            assert_eq!(walk.order, order);
         }
     }
 }

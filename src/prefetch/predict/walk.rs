@@ -2,40 +2,32 @@
 //!
 //! Each tree that the command's words name has a cursor: `rsync a b` walks two at once.
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::order::WalkOrder;
-use super::{Pattern, Place, Predictor, SHORTEST_LEAD, Step};
+use super::{Pace, Pattern, Place, Predictor, SHORTEST_LEAD, Step};
 use crate::prefetch::tree::{Id, ROOT, Tree};
 use crate::prefetch::watch::Event;
 
-/// The lead is what the command gets through in this time, well within the 3 s for which NFS
-/// keeps attributes.
-const LEAD_TIME: Duration = Duration::from_millis(500);
-const FIRST_LEAD: f64 = 1024.0;
+const FIRST_LEAD: usize = 1024;
+/// How far past the lead the way is given, so that the command is known when it turns up there.
+const BEYOND_THE_LEAD: usize = 64;
 /// A sample is ignored if the command opened a directory this recently.
 const EVENT_IS_CURRENT: Duration = Duration::from_millis(20);
 /// With more trees than this, as in `du *`, the command is taken to walk their parent.
 const MOST_CURSORS: usize = 3;
-/// A command only lists if it leaves this many directories in a row too soon to `stat` each entry.
-const QUICK_EXITS_FOR_NAMES_ONLY: u32 = 3;
-/// `rsync` reads files some thousands of entries behind its own scan.
-const DIRECTORIES_REMEMBERED: usize = 128;
 
 struct Cursor {
     start: Id,
     at: Id,
     /// Whether anything is expected to happen in this tree.
     is_live: bool,
-    arrived: Instant,
     last_event: Option<Instant>,
     last_open: Option<Id>,
-    /// The weight that the command has got through, fading over [`LEAD_TIME`].
-    recent: f64,
-    /// The last directory predicted, and the weight up to there.
-    horizon: (Id, usize),
+    pace: Pace,
+    /// The weight up to the last directory predicted.
+    horizon: usize,
 }
 
 pub struct Walk {
@@ -43,9 +35,6 @@ pub struct Walk {
     cursors: Vec<Cursor>,
     /// Counts the walks over the tree. Entering a directory a second time begins the next.
     pass: u32,
-    quick_exits: u32,
-    /// The directories that it entered last, oldest first.
-    behind: VecDeque<Id>,
     moves: u64,
 }
 
@@ -56,11 +45,10 @@ impl Walk {
             start,
             at,
             is_live,
-            arrived: Instant::now(),
             last_event: None,
             last_open: None,
-            recent: FIRST_LEAD,
-            horizon: (at, 0),
+            pace: Pace::new(FIRST_LEAD),
+            horizon: 0,
         };
         let named: Vec<Id> = named.iter().map(|path| tree.insert(path)).collect();
         let mut cursors = match named.len() {
@@ -70,7 +58,8 @@ impl Walk {
         if cursors.iter().all(|cursor| cursor.start != ROOT) {
             cursors.push(cursor(ROOT, ROOT, false));
         }
-        Self { order, cursors, pass: 1, quick_exits: 0, behind: VecDeque::new(), moves: 0 }
+        cursors.iter().for_each(|cursor| tree[cursor.start].is_start = true);
+        Self { order, cursors, pass: 1, moves: 0 }
     }
 
     fn step(&self, id: Id, is_entered: bool, distance: usize, lead: usize) -> Step {
@@ -79,17 +68,16 @@ impl Walk {
             true if self.cursors.iter().any(|cursor| cursor.at == id) => Place::Current,
             true => Place::Passed,
         };
-        let is_start = self.cursors.iter().any(|cursor| cursor.start == id);
-        Step { id, place, distance, lead, is_start }
+        Step { id, place, distance, lead }
     }
 
     /// The rest of a cursor's walk, up to a weight of `lead`, without what this pass has entered.
     fn remainder(&self, tree: &mut Tree, cursor: &Cursor, lead: usize) -> Vec<Step> {
-        let order = self.order.directories;
+        let order = self.order.directories.order;
         let mut steps = vec![self.step(cursor.at, true, 0, lead)];
         let (mut distance, mut climbed) = (0, cursor.at);
         let mut stack = vec![(cursor.at, 0)];
-        while distance < lead {
+        while distance < lead + BEYOND_THE_LEAD {
             let Some((id, next)) = stack.pop() else {
                 let Some(parent) = tree[climbed].parent.filter(|_| climbed != cursor.start) else {
                     break;
@@ -112,46 +100,51 @@ impl Walk {
     }
 
     /// The command opened `id`, and perhaps `listed` it. Returns whether that is a move.
-    fn opened(&mut self, tree: &mut Tree, id: Id, listed: bool, latency: Option<Duration>) -> bool {
-        let now = Instant::now();
+    fn opened(&mut self, tree: &mut Tree, id: Id, listed: bool) -> bool {
         let index = self.cursor_of(tree, id);
         let cursor = &mut self.cursors[index];
-        let had_event = cursor.last_event.replace(now).is_some();
-        let (at, stayed) = (cursor.at, now - cursor.arrived);
+        cursor.last_event = Some(Instant::now());
         // Walkers open the directories above them just to climb, or to resolve a path.
-        let is_above = tree.upwards(at).skip(1).any(|above| above == id);
+        let is_above = tree.upwards(cursor.at).skip(1).any(|above| above == id);
         if is_above != listed {
             return false;
         }
-        if let Some(latency) = latency.filter(|_| had_event && at != id) {
-            self.count_quick_exit(tree, at, stayed.div_duration_f64(latency));
+        if cursor.at != id || tree[id].pass != self.pass {
+            self.enter(tree, index, id);
         }
-        self.enter(tree, index, id, now);
         true
     }
 
-    /// Moves each cursor to the deepest directory that the command has open. `git status`, and
-    /// `rsync` in its destination, open none: when they stall, their cursor jumps to the last
-    /// directory predicted. Returns whether any cursor moved.
-    fn sampled(&mut self, tree: &mut Tree, open: &[Id], is_stalled: bool) -> bool {
-        let (mut moved, now) = (false, Instant::now());
+    /// `git status`, and `rsync` in its destination, open no directory.
+    fn arrived(&mut self, tree: &mut Tree, id: Id) -> bool {
+        let index = self.cursor_of(tree, id);
+        let cursor = &mut self.cursors[index];
+        let has_just_left = tree[id].pass == self.pass && !cursor.is_quiet();
+        let is_above = cursor.is_live && tree.upwards(cursor.at).any(|above| above == id);
+        let is_news = !has_just_left && !is_above;
+        if is_news {
+            cursor.last_event = None;
+            self.enter(tree, index, id);
+        }
+        is_news
+    }
+
+    /// Moves each cursor to the deepest directory that the command has open. Returns whether any
+    /// cursor moved.
+    fn sampled(&mut self, tree: &mut Tree, open: &[Id]) -> bool {
+        let mut moved = false;
         for index in 0..self.cursors.len() {
             let own = open.iter().copied().filter(|id| self.cursor_of(tree, *id) == index);
             let deepest = own.max_by_key(|id| tree.upwards(*id).count());
             let cursor = &mut self.cursors[index];
             let is_new = deepest != std::mem::replace(&mut cursor.last_open, deepest);
-            let is_quiet = cursor.last_event.is_none_or(|event| now - event > EVENT_IS_CURRENT);
-            match deepest.filter(|id| *id != cursor.start) {
-                Some(id) if is_new && is_quiet && tree.upwards(cursor.at).all(|up| up != id) => {
-                    self.enter(tree, index, id, now);
-                }
-                Some(id) if tree[id].is_leaf() => continue,
-                _ if is_stalled && cursor.last_event.is_none() && cursor.horizon.0 != cursor.at => {
-                    cursor.advance(cursor.horizon.0, cursor.horizon.1, now);
-                }
-                _ => continue,
+            let is_quiet = cursor.is_quiet();
+            if let Some(id) = deepest.filter(|id| *id != cursor.start && is_new && is_quiet)
+                && tree.upwards(cursor.at).all(|up| up != id)
+            {
+                self.enter(tree, index, id);
+                moved = true;
             }
-            moved = true;
         }
         moved
     }
@@ -161,7 +154,7 @@ impl Walk {
         tree.upwards(id).find_map(starting_at).unwrap_or(0)
     }
 
-    fn enter(&mut self, tree: &mut Tree, index: usize, id: Id, now: Instant) {
+    fn enter(&mut self, tree: &mut Tree, index: usize, id: Id) {
         self.moves += 1;
         if tree[id].pass == self.pass {
             self.pass += 1;
@@ -170,43 +163,26 @@ impl Walk {
         if let Some(parent) = tree[id].parent
             && let Some(sibling) = tree[parent].last_child.replace(id)
             && tree[sibling].pass == self.pass
-            && tree[parent].fetched.is_some()
+            && tree[parent].entries.is_some()
         {
-            self.order.learn(&tree[sibling].key, &tree[id].key);
+            self.order.directories.learn(&tree[sibling].key, &tree[id].key);
         }
         let cursor = &mut self.cursors[index];
-        if self.behind.len() == DIRECTORIES_REMEMBERED {
-            self.behind.pop_front();
-        }
-        self.behind.push_back(cursor.at);
         // A sample may find it many directories on.
-        let reached_horizon = cursor.last_event.is_none().then_some(cursor.horizon.1 / 2);
-        cursor.advance(id, tree[cursor.at].weight().max(reached_horizon.unwrap_or(0)), now);
-    }
-
-    /// The command stayed in `left` for as long as `round_trips` take.
-    fn count_quick_exit(&mut self, tree: &Tree, left: Id, round_trips: f64) {
-        let node = &tree[left];
-        let unfetched = node.entries.unwrap_or(0).saturating_sub(node.entries_fetched);
-        if node.is_leaf() && unfetched >= 32 {
-            self.quick_exits =
-                if round_trips < unfetched as f64 / 4.0 { self.quick_exits + 1 } else { 0 };
-        }
+        let unseen = if cursor.last_event.is_none() { cursor.horizon / 2 } else { 0 };
+        cursor.pace.advance(tree[cursor.at].weight().max(unseen));
+        (cursor.at, cursor.is_live) = (id, true);
     }
 }
 
 impl Predictor for Walk {
-    fn observe(&mut self, tree: &mut Tree, event: &Event, latency: Option<Duration>) -> bool {
+    fn observe(&mut self, tree: &mut Tree, event: &Event) -> bool {
         match *event {
-            Event::Opened(id) => self.opened(tree, id, false, latency),
-            Event::Listed(id) => self.opened(tree, id, true, latency),
-            Event::FileOpened(_) => false,
-            Event::Sampled { ref open, is_stalled, .. } => {
-                if is_stalled {
-                    self.quick_exits = 0;
-                }
-                self.sampled(tree, open, is_stalled) || is_stalled
-            }
+            Event::Opened(id) => self.opened(tree, id, false),
+            Event::Listed(id) => self.opened(tree, id, true),
+            Event::Arrived(id) => self.arrived(tree, id),
+            Event::Sampled { ref open, .. } => self.sampled(tree, open),
+            Event::FileOpened { .. } | Event::Waits { .. } => false,
         }
     }
 
@@ -215,20 +191,14 @@ impl Predictor for Walk {
         for index in 0..self.cursors.len() {
             let cursor = &self.cursors[index];
             if cursor.is_live {
-                let lead = (cursor.recent as usize).max(SHORTEST_LEAD).min(longest_lead);
+                let lead = cursor.pace.lead(SHORTEST_LEAD, longest_lead);
                 let own = self.remainder(tree, cursor, lead);
-                let last = own.iter().rfind(|step| step.place == Place::Ahead);
-                self.cursors[index].horizon =
-                    last.map_or((cursor.at, 0), |it| (it.id, it.distance));
+                self.cursors[index].horizon = own.last().map_or(0, |step| step.distance);
                 steps.extend(own);
             }
         }
         steps.sort_by_key(|step| step.distance);
         steps
-    }
-
-    fn behind(&self, lead: usize) -> Vec<Step> {
-        self.behind.iter().map(|id| self.step(*id, true, 0, lead)).collect()
     }
 
     fn positions(&self) -> Vec<Id> {
@@ -240,24 +210,21 @@ impl Predictor for Walk {
     }
 
     fn pattern(&self) -> Pattern {
-        Pattern { names_only: self.quick_exits >= QUICK_EXITS_FOR_NAMES_ONLY, ..self.order.pattern }
+        self.order.pattern
     }
 
     fn move_to(&mut self, old: &Tree, new: &mut Tree) {
         for cursor in &mut self.cursors {
             cursor.start = new.insert(&old.path(cursor.start));
             cursor.at = new.insert(&old.path(cursor.at));
-            (cursor.last_open, cursor.horizon) = (None, (cursor.at, 0));
+            (cursor.last_open, new[cursor.start].is_start) = (None, true);
         }
-        self.behind.clear();
     }
 }
 
 impl Cursor {
-    fn advance(&mut self, to: Id, weight: usize, now: Instant) {
-        let fading = (-(now - self.arrived).div_duration_f64(LEAD_TIME)).exp();
-        self.recent = self.recent * fading + weight as f64;
-        (self.at, self.arrived, self.is_live) = (to, now, true);
+    fn is_quiet(&self) -> bool {
+        self.last_event.is_none_or(|event| event.elapsed() > EVENT_IS_CURRENT)
     }
 }
 
@@ -272,7 +239,8 @@ mod tests {
         let mut walk = Walk::new(WalkOrder::guess(&["ls".into()]), &mut tree, &[start.into()]);
         walk.cursors[0].at = tree.insert(at.as_ref());
         let steps = walk.ahead(&mut tree, lead);
-        steps.iter().map(|step| format!("/{} ", tree.path(step.id).display())).collect()
+        let steps = steps.iter().filter(|step| step.is_within_lead());
+        steps.map(|step| format!("/{} ", tree.path(step.id).display())).collect()
     }
 
     #[test]

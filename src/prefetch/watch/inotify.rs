@@ -1,4 +1,4 @@
-//! The directories that the command opens, as inotify tells them.
+//! The directories and files that the command opens, as inotify tells them.
 //!
 //! A watch reports a directory's children too, so a directory without subdirectories needs none.
 //! Events name no process: we count our own opens, and take the rest to be the command's.
@@ -13,13 +13,16 @@ use std::sync::Arc;
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-use super::Event;
+use super::{Event, Name};
 use crate::prefetch::tree::{Id, Tree};
 
 /// The quota of watches is the user's, and their editor needs some too.
 const MOST_WATCHES: usize = 1024;
-/// Watches off the predicted way are removed when there are more than this many in all.
-const SPARE_WATCHES: usize = 256;
+/// We take one in this many at most.
+const SHARES_OF_THE_QUOTA: usize = 8;
+/// The second is lower in some user namespaces.
+const QUOTAS: [&str; 2] =
+    ["/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"];
 
 #[derive(Default)]
 pub struct Watches {
@@ -28,11 +31,19 @@ pub struct Watches {
     /// No descriptor yet while the watch is being added, nor if that failed.
     by_directory: HashMap<Id, Option<i32>>,
     by_descriptor: HashMap<i32, Id>,
+    allowed: usize,
     own_opens: HashMap<Id, u32>,
+    own_files: HashSet<Name>,
     opened_by_command: HashSet<Id>,
     pub most: usize,
     /// Whether the user's quota of inotify instances was used up.
     pub refused: bool,
+}
+
+/// What we are about to open, which must not be taken for the command's doing.
+pub enum OwnOpen {
+    Directory { id: Id, most: u32 },
+    File(Name),
 }
 
 /// Adds a watch. It looks the path up, so it may block.
@@ -42,13 +53,28 @@ pub fn add(inotify: &OwnedFd, path: &Path) -> Option<i32> {
 }
 
 impl Watches {
+    /// Without this, it makes none.
+    pub fn within_quota() -> Self {
+        let quota = |path| std::fs::read_to_string(path).ok()?.trim().parse::<usize>().ok();
+        let shares = QUOTAS.into_iter().filter_map(quota).map(|it| it / SHARES_OF_THE_QUOTA);
+        Self { allowed: shares.fold(MOST_WATCHES, usize::min), ..Self::default() }
+    }
+
+    pub fn has(&self, id: Id) -> bool {
+        matches!(self.by_directory.get(&id), Some(Some(_)))
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.by_directory.len() >= self.allowed
+    }
+
     pub fn lacks(&self, id: Id) -> bool {
-        !self.refused && !self.by_directory.contains_key(&id)
+        self.allowed > 0 && !self.refused && !self.by_directory.contains_key(&id)
     }
 
     /// Sets a watch aside for `id`, if it has none and one can be spared.
     pub fn reserve(&mut self, id: Id) -> Option<Arc<OwnedFd>> {
-        if !self.lacks(id) || self.by_directory.len() >= MOST_WATCHES {
+        if !self.lacks(id) || self.is_full() {
             return None;
         }
         if self.inotify.is_none() {
@@ -66,8 +92,9 @@ impl Watches {
         self.most = self.most.max(self.by_descriptor.len());
     }
 
+    /// Whether it is time to remove those off the predicted way.
     pub fn has_many(&self) -> bool {
-        self.by_directory.len() > SPARE_WATCHES
+        self.by_directory.len() > self.allowed / 4
     }
 
     pub fn keep_only(&mut self, is_wanted: impl Fn(Id) -> bool) {
@@ -83,16 +110,22 @@ impl Watches {
     pub fn clear(&mut self) {
         self.keep_only(|_| false);
         self.own_opens.clear();
+        self.own_files.clear();
     }
 
-    /// We are about to open `id` up to `count` times.
-    pub fn expect_own(&mut self, id: Id, count: u32) {
-        self.own_opens.insert(id, count);
+    pub fn expect_own(&mut self, open: &OwnOpen) {
+        match open {
+            OwnOpen::Directory { id, most } => drop(self.own_opens.insert(*id, *most)),
+            OwnOpen::File(name) => drop(self.own_files.insert(name.clone())),
+        }
     }
 
-    /// Our opens of `id` are over, and their events have been read.
-    pub fn end_own(&mut self, id: Id) {
-        self.own_opens.remove(&id);
+    /// It is over, and its events have been read.
+    pub fn end_own(&mut self, open: &OwnOpen) {
+        match open {
+            OwnOpen::Directory { id, .. } => drop(self.own_opens.remove(id)),
+            OwnOpen::File(name) => drop(self.own_files.remove(name)),
+        }
     }
 
     /// The events since the last call. It never blocks.
@@ -118,13 +151,14 @@ impl Watches {
         let watched = *self.by_descriptor.get(&descriptor)?;
         let is_open = flags.contains(ReadFlags::OPEN);
         if !flags.contains(ReadFlags::ISDIR) {
-            return is_open.then_some(Event::FileOpened(watched));
+            let file = Name { directory: watched, name: name.filter(|_| is_open)?.into() };
+            let is_own = self.own_files.remove(&file);
+            return (!is_own).then_some(Event::FileOpened { file, was_missed: false });
         }
-        let is_watched = |id| matches!(self.by_directory.get(&id), Some(Some(_)));
         let id = match name {
             Some(name) => tree.child(watched, name),
             // The parent's watch tells of the same thing.
-            None if tree[watched].parent.is_some_and(is_watched) => return None,
+            None if tree[watched].parent.is_some_and(|parent| self.has(parent)) => return None,
             None => watched,
         };
         if !is_open {

@@ -2,54 +2,50 @@
 //! the files that they have open.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use procfs::ProcError;
-use procfs::process::{Process, Syscall, Task};
+use procfs::process::Process;
 use rustix::fs::OFlags;
-use syscalls::Sysno;
 
-use super::Event;
+use super::waits::{self, Question};
+use super::{Event, Name};
 use crate::prefetch::tree::Tree;
+use crate::sys::helper::Channel;
 
 /// Bounds on the cost of one sample.
 const MOST_THREADS: usize = 64;
 const MOST_DESCRIPTORS: usize = 256;
-/// A `stat` that misses may sleep for its path and its attributes too.
-const SLEEPS_PER_MISS: f64 = 4.0;
 
 #[derive(Default)]
 pub struct Sample {
-    /// Some thread is asleep in a `stat` call.
-    pub waits_for_stat: bool,
-    /// How often those threads have slept so far.
-    sleeps: u64,
+    /// The threads that wait for a path under the root. Those with no question open a file.
+    pub waits: Vec<(u32, PathBuf, Option<Question>)>,
     is_opaque: bool,
-    processes: Vec<u32>,
+    pub processes: Vec<u32>,
+    working_directories: Vec<PathBuf>,
     /// Paths from the root, and whether each is known to be a directory.
     open: Vec<(PathBuf, bool)>,
-    has_descriptors: bool,
 }
 
 impl Sample {
-    pub fn of(command: u32) -> Self {
+    /// `locate` gives the path from the root of an absolute one.
+    pub fn of(
+        command: u32,
+        mut ancestor: Option<&mut Channel>,
+        locate: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> Self {
         let mut sample = Self::default();
         let (mut unseen, mut threads_left) = (vec![command], MOST_THREADS);
         while let Some(pid) = unseen.pop().filter(|_| threads_left > 0) {
             let Ok(threads) = Process::new(pid as i32).and_then(|it| it.tasks()) else { continue };
             for thread in threads.flatten().take(threads_left) {
                 threads_left -= 1;
-                match thread.syscall() {
-                    Ok(Syscall::Blocked { syscall_number, .. }) if is_stat(syscall_number) => {
-                        sample.waits_for_stat = true;
-                        let sleeps = thread.status().ok().and_then(|it| it.voluntary_ctxt_switches);
-                        sample.sleeps += sleeps.unwrap_or(0);
-                    }
-                    // `procfs` cannot parse the line of a thread that is blocked outside any call.
-                    Ok(_) | Err(ProcError::InternalError(_)) => {}
-                    Err(_) => sample.is_opaque |= !has_ended(&thread),
+                let id = thread.tid as u32;
+                match waits::of(id, ancestor.as_deref_mut()) {
+                    Ok(wait) => sample.waits.extend(
+                        wait.and_then(|it| Some((id, locate(it.path.as_path())?, it.question))),
+                    ),
+                    Err(_) => sample.is_opaque = true,
                 }
                 unseen.extend(thread.children().unwrap_or_default());
             }
@@ -60,58 +56,44 @@ impl Sample {
 
     /// Adds the working directories and open files that `locate` gives a path from the root for.
     /// The links are read here because `procfs` mangles names that are not UTF-8.
-    pub fn find_open(&mut self, locate: impl Fn(PathBuf) -> Option<PathBuf>) {
-        let target = |link: &Path| locate(fs::read_link(link).ok()?);
+    pub fn find_open(&mut self, locate: impl Fn(&Path) -> Option<PathBuf>) {
+        let target = |link: &Path| locate(&fs::read_link(link).ok()?);
         for pid in &self.processes {
             let process = PathBuf::from(format!("/proc/{pid}"));
-            self.open.extend(target(&process.join("cwd")).map(|path| (path, true)));
+            self.working_directories.extend(target(&process.join("cwd")));
             let links = fs::read_dir(process.join("fd")).into_iter().flatten().flatten();
             for link in links.take(MOST_DESCRIPTORS) {
                 let Some(path) = target(&link.path()) else { continue };
                 let flags = open_flags(&process.join("fdinfo").join(link.file_name()));
                 self.open.push((path, flags.is_some_and(|it| it.contains(OFlags::DIRECTORY))));
-                self.has_descriptors = true;
             }
         }
     }
 
-    pub fn event(&self, tree: &mut Tree, is_stalled: bool) -> Event {
-        let open = self.open.iter().filter_map(|(path, is_directory)| match is_directory {
+    pub fn events(self, tree: &mut Tree) -> Vec<Event> {
+        let held = self.open.iter().filter_map(|(path, is_directory)| match is_directory {
             true => Some(tree.insert(path)),
             false => tree.find(path),
         });
-        let is_active = self.waits_for_stat || self.has_descriptors;
-        Event::Sampled { open: open.collect(), is_active, is_stalled, is_opaque: self.is_opaque }
+        let held: Vec<_> = held.collect();
+        let working = self.working_directories.iter().map(|path| tree.insert(path));
+        let mut events = vec![Event::Sampled {
+            open: working.chain(held.clone()).collect(),
+            held,
+            waiting: self.waits.iter().filter(|(.., question)| question.is_some()).count(),
+            is_active: !self.waits.is_empty() || !self.open.is_empty(),
+            is_opaque: self.is_opaque,
+        }];
+        for (thread, path, question) in self.waits {
+            let is_directory = tree.find(&path).is_some();
+            events.extend(Name::of(&path, tree).and_then(|entry| match question {
+                Some(question) => Some(Event::Waits { thread, entry, question }),
+                None if is_directory => None,
+                None => Some(Event::FileOpened { file: entry, was_missed: false }),
+            }));
+        }
+        events
     }
-}
-
-/// Holds the time and the count of sleeps of the last sample, if that may have begun a stall.
-#[derive(Default)]
-pub struct StallDetector(Option<(Instant, u64)>);
-
-impl StallDetector {
-    /// Whether two samples in a row found the command missing the cache while fetching was idle.
-    pub fn update(&mut self, sample: &Sample, is_idle: bool, latency: Option<Duration>) -> bool {
-        let current = (sample.waits_for_stat && is_idle).then(|| (Instant::now(), sample.sleeps));
-        let earlier = std::mem::replace(&mut self.0, current);
-        let Some(((then, sleeps), (now, _))) = earlier.zip(current) else { return false };
-        // Many short sleeps are hits in a cache beyond the kernel's.
-        latency.is_none_or(|latency| {
-            let round_trips = 1.0 + (now - then).div_duration_f64(latency);
-            sample.sleeps.abs_diff(sleeps) as f64 <= SLEEPS_PER_MISS * round_trips
-        })
-    }
-}
-
-fn is_stat(number: i64) -> bool {
-    let name = Sysno::new(number as usize).map(|call| call.name());
-    matches!(name, Some("statx" | "newfstatat" | "fstatat" | "lstat" | "stat"))
-}
-
-/// A thread that has just ended refuses to show its call too, but has no working directory.
-fn has_ended(thread: &Task) -> bool {
-    let link = format!("/proc/{}/task/{}/cwd", thread.pid, thread.tid);
-    fs::read_link(link).is_err_and(|error| error.kind() == ErrorKind::NotFound)
 }
 
 fn open_flags(fdinfo: &Path) -> Option<OFlags> {

@@ -102,8 +102,8 @@ fn hide_hosts(document: &mut Document, aliases: &mut Aliases) {
     for host in document.hosts.iter_mut().filter(|host| !host.name.is_empty()) {
         host.name = aliases.host(&host.name);
     }
-    // The label of a bonnie++ run is its `-m`, the machine's name.
-    if document.run.command == "bonnie++" {
+    // The label of a bonnie++ or Bonnie run is its `-m`, the machine's name.
+    if ["bonnie++", "Bonnie"].contains(&document.run.command.as_str()) {
         document.run.label = document.run.label.as_deref().map(|name| aliases.host(name));
     }
 }

@@ -11,15 +11,20 @@ pub fn blocks(document: &Document) -> Vec<Block> {
 pub fn line(document: &Document) -> Option<String> {
     let boost = document.boost.as_ref()?;
     let fetched = boost.fetched.as_ref()?;
-    let mut line = format!(
-        "fetched {} in {}",
-        counted(fetched.entries, "entry", "entries"),
-        counted(fetched.directories, "directory", "directories")
-    );
+    let mut parts = Vec::new();
+    // With a list, nothing is walked.
+    if fetched.entries + fetched.directories > 0 || fetched.files == 0 {
+        let entries = counted(fetched.entries, "entry", "entries");
+        parts.push(format!(
+            "{entries} in {}",
+            counted(fetched.directories, "directory", "directories")
+        ));
+    }
     if fetched.files > 0 {
         let (bytes, files) = (fetched.bytes as f64, counted(fetched.files, "file", "files"));
-        line += &format!(" and {} of {files}", units::bytes(bytes));
+        parts.push(format!("{} of {files}", units::bytes(bytes)));
     }
+    let mut line = format!("fetched {}", parts.join(" and "));
     let requests = counted(fetched.waits, "request", "requests");
     line += &format!(" ({requests}, {})", units::seconds(boost.seconds));
     if fetched.paused_for(PauseReason::Cached) && fetched.waits * 100 < fetched.entries {

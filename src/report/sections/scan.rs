@@ -1,7 +1,10 @@
 //! The totals of a scan.
 
 use crate::report::blocks::{Block, Table};
-use crate::results::{Document, Scan, Status, units};
+use crate::results::{Document, Scan, ScanGroup, Status, units};
+
+/// The rest of a split share one row.
+const MOST_GROUPS: usize = 40;
 
 pub fn blocks(document: &Document) -> Vec<Block> {
     let Some(scan) = &document.scan else { return Vec::new() };
@@ -25,12 +28,42 @@ pub fn blocks(document: &Document) -> Vec<Block> {
     );
     let mut blocks =
         vec![Block::Table(table), Block::Paragraph(format!("{exact} {}", kinds(scan)))];
+    let splits = scan.groups.chunk_by(|one, next| one.by == next.by);
+    blocks.extend(splits.map(|groups| Block::Table(split(groups, scan.allocated_bytes))));
     if !scan.mounts_left_out.is_empty() {
         let mut mounts = Table::new(["<other filesystems, left out by -x"]);
         scan.mounts_left_out.iter().for_each(|mount| mounts.row([mount.path.to_string()]));
         blocks.push(Block::Table(mounts));
     }
     blocks
+}
+
+fn split(groups: &[ScanGroup], all_allocated: u64) -> Table {
+    let title = format!("<{}", groups[0].by);
+    let mut table = Table::new(["entries", "allocated", "apparent", "share", &title]);
+    let mut row = |groups: &[ScanGroup], name| {
+        let sum =
+            |figure: fn(&ScanGroup) -> u64| groups.iter().map(figure).fold(0, u64::saturating_add);
+        let allocated = sum(|it| it.allocated_bytes) as f64;
+        table.row([
+            units::count(sum(|it| it.entries)),
+            units::bytes(allocated),
+            units::bytes(sum(|it| it.apparent_bytes) as f64),
+            units::percent(allocated / all_allocated.max(1) as f64),
+            name,
+        ]);
+    };
+    let shown = if groups.len() > MOST_GROUPS + 1 { MOST_GROUPS } else { groups.len() };
+    let (largest, others) = groups.split_at(shown);
+    for group in largest {
+        let dot = if group.by == "extension" { "." } else { "" };
+        let name = group.name.as_ref().map(|name| format!("{dot}{name}"));
+        row(std::slice::from_ref(group), name.or(group.class.clone()).unwrap_or_default());
+    }
+    if !others.is_empty() {
+        row(others, format!("{} others", units::count(others.len() as u64)));
+    }
+    table
 }
 
 fn kinds(scan: &Scan) -> String {

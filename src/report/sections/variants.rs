@@ -1,75 +1,21 @@
-//! What each variant of a mount's options gained or lost.
+//! The variants of a mount's options that have no figures. The others are among the contests.
 
-use super::comparison::groups;
-use crate::report::blocks::{Block, Table, cell};
-use crate::report::labels;
+use crate::report::blocks::Block;
 use crate::results::names::lab;
-use crate::results::{Change, ComparedRate, Comparison, Difference, Document, Variant, units};
+use crate::results::{Document, Variant};
 
 pub fn blocks(document: &Document) -> Vec<Block> {
     // A check-up shows what it tried under its findings.
     let shown = document.variants.iter().filter(|_| document.run.command == lab::NAME);
-    shown.flat_map(of_variant).collect()
+    shown.filter_map(why_not).flatten().collect()
 }
 
-fn of_variant(variant: &Variant) -> Vec<Block> {
-    let mut blocks =
-        vec![Block::Heading(format!("{} against {}", variant.label, variant.baseline))];
-    blocks.extend(match (&variant.not_measured, &variant.comparison) {
-        (Some(reason), _) => vec![Block::Paragraph(format!("Not measured: {reason}."))],
-        (None, Some(comparison)) => match &comparison.differences[..] {
-            [only] if only.workload == lab::NAME => vec![Block::Paragraph(of_command(only))],
-            _ => of_phases(comparison),
-        },
-        (None, None) => vec![Block::Paragraph("Not compared: a side did not finish.".into())],
-    });
-    blocks
-}
-
-fn of_command(difference: &Difference) -> String {
-    let time = |side| cell(side, |it: ComparedRate| units::seconds(1.0 / it.ops_per_second));
-    let verdict = match change(difference) {
-        Some(change) => change,
-        None if difference.ratio_low.is_some() => "no difference beyond the noise".into(),
-        None => "one run each cannot tell a difference from noise; use --repeat 3".into(),
+fn why_not(variant: &Variant) -> Option<[Block; 2]> {
+    let reason = match (&variant.not_measured, &variant.comparison) {
+        (Some(reason), _) => format!("Not measured: {reason}."),
+        (None, None) => "Not compared: a side did not finish.".into(),
+        (None, Some(_)) => return None,
     };
-    format!(
-        "The command and a flush took {} against {}: {verdict}.",
-        time(difference.new),
-        time(difference.old)
-    )
-}
-
-fn of_phases(comparison: &Comparison) -> Vec<Block> {
-    let mut table = Table::new(["<phase", "without", "with", "<"]);
-    for (workload, rows) in groups(comparison) {
-        for (difference, name) in rows {
-            let Some(change) = change(difference) else { continue };
-            let streams = labels::streams(&difference.workload, &difference.phase);
-            let rate = |side| {
-                cell(side, |it: ComparedRate| match it.bytes_per_second.filter(|_| streams) {
-                    Some(bytes) => units::byte_rate(bytes),
-                    None => units::rate(it.ops_per_second),
-                })
-            };
-            let name = format!("{workload} {name}");
-            table.row([name, rate(difference.old), rate(difference.new), change]);
-        }
-    }
-    let (changed, all) = (table.rows.len(), comparison.differences.len());
-    let summary = Block::Paragraph(if comparison.lacks_samples() {
-        "One round cannot tell a difference from noise; use --repeat 3.".into()
-    } else {
-        format!("{changed} of {all} phases differ beyond the noise.")
-    });
-    [summary].into_iter().chain((changed > 0).then_some(Block::Table(table))).collect()
-}
-
-/// `None` unless it clears the noise.
-fn change(difference: &Difference) -> Option<String> {
-    match (difference.verdict, difference.ratio?) {
-        (Change::Faster, ratio) => Some(format!("{} faster", units::times(ratio))),
-        (Change::Slower, ratio) => Some(format!("{} slower", units::times(1.0 / ratio))),
-        _ => None,
-    }
+    let title = format!("{} against {}", variant.label, variant.baseline);
+    Some([Block::Heading(title), Block::Paragraph(reason)])
 }

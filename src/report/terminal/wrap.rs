@@ -4,8 +4,9 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::results::{Piece, pieces};
 
-/// At least one line. Only a long word or a command is wider than `width`.
-pub fn wrap(text: &str, width: usize) -> Vec<String> {
+/// At least one line. Only a long word or a command is wider than `width`. All but the commands
+/// goes through `legible`.
+pub fn wrap(text: &str, width: usize, legible: impl Fn(&str) -> String) -> Vec<String> {
     let pieces = pieces(text);
     let (mut lines, mut words) = (Vec::new(), vec![String::new()]);
     let mut follows_command = false;
@@ -14,7 +15,8 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
             Piece::Prose(prose) => {
                 // After a command on its own line, these have nothing to cling to.
                 let stray: &[char] = if follows_command { &['.', ',', ';', ' '] } else { &[] };
-                let mut parts = prose.trim_start_matches(stray).split(' ');
+                let prose = legible(prose.trim_start_matches(stray));
+                let mut parts = prose.split(' ');
                 extend_last(&mut words, parts.next().unwrap_or_default());
                 words.extend(parts.map(String::from));
                 follows_command = false;
@@ -68,7 +70,9 @@ pub fn fill(words: &[String], separator: &str, width: usize) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::wrap;
+    fn wrap(text: &str, width: usize) -> Vec<String> {
+        super::wrap(text, width, str::to_owned)
+    }
 
     #[test]
     fn a_command_within_a_sentence_moves_to_the_next_line_whole() {

@@ -28,6 +28,23 @@ impl Target {
         self.options().find_map(|given| given.strip_prefix(name)?.strip_prefix('='))
     }
 
+    /// Whether its options keep names or attributes out of the cache. A FUSE server's do not show.
+    pub(crate) fn has_attribute_cache_off(&self) -> bool {
+        let option = |name| self.option_value(name);
+        match self.filesystem() {
+            Filesystem::NineP => {
+                // Older kernels show the mode alone.
+                let alone = ["loose", "fscache"].into_iter().find(|it| self.has_option(it));
+                !option("cache").or(alone).is_some_and(caches_9p_attributes)
+            }
+            _ => {
+                self.has_option("noac")
+                    || [option("actimeo"), option("acregmax")].contains(&Some("0"))
+                    || option("lookupcache") == Some("none")
+            }
+        }
+    }
+
     /// The options that bear on speed or durability, as a user would have typed them. One that we
     /// do not know is kept.
     pub(crate) fn options_that_matter(&self) -> Vec<String> {
@@ -69,6 +86,12 @@ impl Target {
 
 fn name_of(option: &str) -> &str {
     option.split_once('=').map_or(option, |(name, _)| name)
+}
+
+/// Since Linux 6.4 the option is shown as bits, of which the second stands for attributes.
+fn caches_9p_attributes(mode: &str) -> bool {
+    let bits = u32::from_str_radix(mode.trim_start_matches("0x"), 16);
+    bits.map_or(matches!(mode, "loose" | "fscache"), |bits| bits & 0b10 != 0)
 }
 
 #[cfg(test)]

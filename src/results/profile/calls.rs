@@ -139,6 +139,11 @@ impl CallClass {
         }
     }
 
+    /// Whether calls of this name are the filesystem's on a file, and waiting on a pipe.
+    pub(crate) fn may_be_on_stream(name: &str) -> bool {
+        Self::of(name) == Self::Filesystem && Self::on_stream(name) == Self::Waiting
+    }
+
     /// The class of a call on a pipe, socket or terminal.
     pub(crate) fn on_stream(name: &str) -> Self {
         match CallKind::of(name) {

@@ -5,6 +5,7 @@ mod kernel;
 mod places;
 mod stalls;
 mod tracer_cost;
+mod untimed;
 mod waits;
 
 pub use calls::*;
@@ -13,6 +14,7 @@ pub use places::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use stalls::*;
+pub(crate) use untimed::*;
 pub use waits::*;
 
 use super::{ByteString, Stall};
@@ -22,8 +24,13 @@ use super::{ByteString, Stall};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Profile {
-    /// What watched it: `ebpf`, `ptrace`, or `strace` for an imported log.
+    /// What watched it: `ebpf` or `ptrace`. If imported, `strace`, or `mountstats` for a profile
+    /// that holds only the requests of NFS mounts.
     pub backend: String,
+    /// Whether it comes from a log without times. Its calls then have no `seconds`, and its lists
+    /// have the most calls first.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub untimed: bool,
     /// The command's words; empty if unknown.
     pub command: Vec<ByteString>,
     /// The process that was attached to, if the command was already running.
@@ -135,6 +142,22 @@ impl Profile {
     pub fn total(&self, class: CallClass) -> Tally {
         let faults = (class == CallClass::Filesystem).then(|| self.total_of(CallKind::Fault));
         self.syscalls.iter().map(|syscall| syscall.part(class)).chain(faults).sum()
+    }
+
+    /// Whether it counted calls or requests. A mount may have sent none.
+    pub(crate) fn has_counts(&self) -> bool {
+        !self.syscalls.is_empty() || self.is_of_snapshots()
+    }
+
+    /// Snapshots of a mount's counters have requests, and no calls.
+    pub(crate) fn is_of_snapshots(&self) -> bool {
+        self.backend == MOUNTSTATS
+    }
+
+    /// Whether it comes from `strace -c`. A log has each call's path, or counts it as unknown.
+    pub(crate) fn is_of_a_table(&self) -> bool {
+        let has_paths = !self.files.is_empty() || !self.directories.is_empty();
+        self.backend == "strace" && !has_paths && self.unknown_path.is_none()
     }
 
     /// The filesystem calls of one kind.

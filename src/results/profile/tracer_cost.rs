@@ -31,9 +31,11 @@ impl Profile {
         self.highest_inflation().min(self.typical_inflation() * SLOWEST_STOP)
     }
 
-    /// The time of some calls, less what the tracer added to it.
+    /// The time of some calls, less what the tracer added to it. What strace adds is only a
+    /// guess, so a log's times stand.
     pub(crate) fn net_seconds(&self, calls: Tally) -> f64 {
-        (calls.seconds - calls.calls as f64 * self.inflation()).max(0.0)
+        let added = if self.backend == "strace" { 0.0 } else { self.inflation() };
+        (calls.seconds - calls.calls as f64 * added).max(0.0)
     }
 
     /// `seconds` as a share of the time that the command would have taken without ptrace.

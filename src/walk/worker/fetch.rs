@@ -35,7 +35,7 @@ impl<V: Visitor> Worker<'_, V> {
             };
             let path = self.cursor.path_of(name);
             let entry = Entry::listed(path, descriptor.as_fd(), name, directory.depth + 1, kind);
-            let entry = Entry { position, ..entry };
+            let entry = Entry { position, parent_number: directory.number, ..entry };
             let (visitor, stopwatch) = (&mut self.visitor, &mut self.stopwatch);
             let mut fetcher =
                 Fetcher { walk: shared.walk, parent: Some(directory), visitor, stopwatch };
@@ -104,12 +104,13 @@ impl<V: Visitor> Fetcher<'_, V> {
             self.visitor.boundary(&entry);
         }
         let enters = kind == Kind::Directory && entry.depth < self.walk.max_depth && !is_boundary;
+        let entry = Entry { number: if enters { Directory::next_number() } else { 0 }, ..entry };
         if enters && let Some(problem) = self.find_loop(&entry, Identity::of(stat)) {
             return self.fail(&entry, problem);
         }
         match if is_taken { self.visitor.entry(&entry) } else { Flow::Continue } {
             Flow::Continue if enters => {
-                Next::Continue(Some(Directory::new(self.parent, entry.name, entry.path, stat)))
+                Next::Continue(Some(Directory::new(self.parent, &entry, stat)))
             }
             flow => after(flow),
         }
@@ -176,7 +177,7 @@ impl<V: Visitor> Fetcher<'_, V> {
     }
 
     fn fail(&mut self, entry: &Entry<'_>, problem: Problem) -> Next {
-        after(self.visitor.error(Error::new(entry.path, problem)))
+        after(self.visitor.error(Error::new(entry.path, problem, entry.parent_number)))
     }
 }
 

@@ -1,9 +1,7 @@
 //! Turning a directory into chunks of names.
 
-use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use super::Worker;
@@ -14,7 +12,7 @@ use crate::walk::listing::{USUAL_BUFFER_BYTES, is_dot, open_for_listing, read_on
 use crate::walk::queue::Task;
 use crate::walk::read_ahead::{ReadAhead, USUAL_READERS};
 use crate::walk::strategy::Strategy;
-use crate::walk::{Fields, Listed, Visitor};
+use crate::walk::{Fields, Listed, Place, Visitor};
 
 /// Names sorted at once on a disk: some 100,000 short ones.
 const SORTED_CHUNK_BYTES: usize = 4 << 20;
@@ -22,6 +20,12 @@ const SORTED_CHUNK_BYTES: usize = 4 << 20;
 const LARGE_DIRECTORY_BYTES: u64 = 16 * 1024;
 /// The first call on a large directory is short, to learn soon whether it is cold.
 const PROBE_BYTES: usize = 2048;
+
+/// The NFS client sizes its requests by the caller's buffer, so a large directory takes the fewest
+/// round trips with the largest. The C library gives it this much.
+const NFS_BUFFER_BYTES: usize = 1 << 20;
+/// A directory that shows no size is taken to be large once this many names have been listed.
+const MANY_ENTRIES: u64 = 100;
 
 /// Why a chunk ends.
 #[derive(PartialEq)]
@@ -75,6 +79,7 @@ impl<V: Visitor> Worker<'_, V> {
         let wants_attributes = self.shared.walk.fields != Fields::NONE;
         let (mut names, mut memory) = (Names::default(), Vec::new());
         let read = self.read_chunk(&mut listing, strategy, &mut names, &mut memory);
+        self.stopwatch.tally.met_server |= strategy.is_server() && self.stopwatch.tally.waits > 0;
         if wants_attributes && strategy.sorts_by_inode() {
             names.sort_by_inode();
         }
@@ -90,11 +95,10 @@ impl<V: Visitor> Worker<'_, V> {
             },
         }
         let all = 0..names.len();
-        let smallest_batch = strategy.smallest_batch();
         let chunk = Chunk {
             directory,
             names,
-            smallest_batch,
+            strategy,
             paused,
             is_lost: false.into(),
             _descriptor: descriptor,
@@ -122,7 +126,7 @@ impl<V: Visitor> Worker<'_, V> {
         };
         loop {
             let bytes_before = names.bytes();
-            if !self.read_call(listing, names)? {
+            if !self.read_call(listing, strategy, names)? {
                 return Ok(Ending::Directory);
             }
             let added = names.bytes() - bytes_before;
@@ -139,12 +143,27 @@ impl<V: Visitor> Worker<'_, V> {
         }
     }
 
-    fn read_call(&mut self, listing: &mut Listing, names: &mut Names) -> io::Result<bool> {
+    fn read_call(
+        &mut self,
+        listing: &mut Listing,
+        strategy: Strategy,
+        names: &mut Names,
+    ) -> io::Result<bool> {
         if self.buffer.is_empty() {
             self.buffer = Box::new_uninit_slice(USUAL_BUFFER_BYTES);
         }
         let is_probe = listing.may_read_ahead && listing.entries == 0;
-        let buffer = &mut self.buffer[..if is_probe { PROBE_BYTES } else { USUAL_BUFFER_BYTES }];
+        let is_large =
+            listing.directory.bytes >= LARGE_DIRECTORY_BYTES || listing.entries >= MANY_ENTRIES;
+        let mut large = (strategy == Strategy::Nfs && is_large)
+            .then(|| self.shared.memory.lease(NFS_BUFFER_BYTES))
+            .flatten()
+            .filter(|lease| lease.count > USUAL_BUFFER_BYTES)
+            .map(|lease| (Box::new_uninit_slice(lease.count), lease));
+        let buffer = match &mut large {
+            Some((buffer, _lease)) => &mut buffer[..],
+            None => &mut self.buffer[..if is_probe { PROBE_BYTES } else { USUAL_BUFFER_BYTES }],
+        };
         // Read-ahead is costly on a cached directory, so only a sleep in this call may start it.
         self.stopwatch.resume(listing.may_read_ahead);
         let mut has_waited = None;
@@ -175,7 +194,7 @@ impl<V: Visitor> Worker<'_, V> {
         let Some(listed) = self.shared.listed else { return };
         let directory = &listing.directory;
         let facts = Listed {
-            path: OsStr::from_bytes(self.cursor.path()).as_ref(),
+            place: Place(Arc::clone(directory)),
             descriptor: listing.descriptor.as_fd(),
             entries: listing.entries,
             name_bytes: listing.name_bytes,

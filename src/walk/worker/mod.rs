@@ -95,7 +95,8 @@ pub(super) fn run<V: Visitor>(
 fn visit_root(walk: &Walk, visitor: &mut impl Visitor) -> Option<Arc<Directory>> {
     let path = walk.root.as_os_str().as_bytes();
     let Ok(name) = CString::new(path) else {
-        visitor.error(Error::new(path, Problem::Attributes(io::ErrorKind::InvalidInput.into())));
+        let problem = Problem::Attributes(io::ErrorKind::InvalidInput.into());
+        visitor.error(Error::new(path, problem, 0));
         return None;
     };
     let entry = Entry::listed(path, CWD, &name, 0, Kind::Unknown);
@@ -122,7 +123,11 @@ impl<'a, V: Visitor> Worker<'a, V> {
 
     fn work(mut self, scope: &'a Scope<'a, '_>) {
         let shared = self.shared;
-        while let Some(turn) = shared.queue.exchange(&mut self.found, &mut self.stopwatch) {
+        let mut was_fetch = false;
+        while let Some(turn) =
+            shared.queue.exchange(&mut self.found, &mut self.stopwatch, was_fetch)
+        {
+            was_fetch = matches!(turn.task, Task::Fetch(..));
             if turn.spawns_thread {
                 self.spawn_worker(scope);
             }
@@ -149,7 +154,8 @@ impl<'a, V: Visitor> Worker<'a, V> {
 
     /// Reports that the directory we are in cannot be read any further.
     fn listing_failed(&mut self, error: io::Error) {
-        let flow = self.visitor.error(Error::new(self.cursor.path(), Problem::Listing(error)));
+        let error = Error::new(self.cursor.path(), Problem::Listing(error), self.cursor.number());
+        let flow = self.visitor.error(error);
         self.stop_if_asked(flow);
         self.flush();
     }

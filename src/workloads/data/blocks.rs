@@ -5,7 +5,6 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use crate::measure::{During, Meter, Outcome, Pattern};
-use crate::results::refuse;
 use crate::sys::ring::{AlignedBuffer, Ring, Transfer};
 use crate::workloads::files;
 
@@ -54,16 +53,6 @@ impl Engine<'_> {
 fn close_last(meter: &mut Meter, file: OwnedFd) -> Outcome<()> {
     meter.step(|| files::close(file))?;
     meter.stop();
-    Ok(())
-}
-
-pub fn require_io_uring() -> Outcome<()> {
-    if let Err(error) = Ring::new(rustix::stdio::stdin(), 1, 1) {
-        refuse!(
-            "--queue-depth needs io_uring, which is not allowed here ({error}); use --workers, \
-             or check kernel.io_uring_disabled and the container's seccomp profile"
-        );
-    }
     Ok(())
 }
 

@@ -4,10 +4,10 @@ use super::{Data, DataPhase};
 use crate::measure::Outcome;
 use crate::results::refuse;
 use crate::results::units::{parse_positive_count, parse_positive_size};
+use crate::workloads::queue::LARGEST_BLOCK;
 use crate::workloads::{Any, Sweep};
 
 const FEWEST_BLOCKS: u64 = 8;
-const LARGEST_BLOCK: u64 = 1 << 30;
 
 /// Streaming, per-character I/O and seeks
 #[derive(clap::Args)]

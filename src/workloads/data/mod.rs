@@ -2,7 +2,6 @@
 
 mod blocks;
 mod characters;
-mod direct;
 mod flags;
 
 use std::os::fd::OwnedFd;
@@ -14,19 +13,17 @@ use serde::{Deserialize, Serialize};
 
 pub use flags::Flags;
 
-use super::files;
-use crate::host::memory;
+use super::{direct, files, queue};
 use crate::measure::{
-    ColdProof, Done, Eviction, Outcome, Pattern, Phase, Shuffle, Worker, Workload, cluster,
+    ColdProof, Done, Eviction, Outcome, Pattern, Phase, Shuffle, Worker, Workload,
 };
 use crate::results::names::{Param, PhaseName, data, params};
-use crate::results::{Params, Warning, refuse, units};
+use crate::results::{Params, Warning, refuse};
 use crate::scratch::{self, Needs};
 use blocks::{Pass, Visit};
 
 /// One seek in this many is changed and written back.
 const SEEKS_PER_WRITE: u64 = 10;
-const MOST_BUFFER_BYTES: u64 = 2 << 30;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum DataPhase {
@@ -131,20 +128,16 @@ impl Workload for Data {
                 warnings.push(Warning { id: "queue-not-full".into(), message });
             }
         }
-        let buffer_bytes = buffer_bytes.saturating_mul((workers / cluster::size()).into());
-        let limit = MOST_BUFFER_BYTES.min(memory::available_bytes().unwrap_or(u64::MAX));
-        if buffer_bytes > limit {
-            refuse!(
-                "the requests in flight need {} of buffers, and the limit of 2 GiB or the free \
-                 memory allows {}; lower --block-size, --queue-depth or --workers",
-                units::bytes(buffer_bytes as f64),
-                units::bytes(limit as f64)
-            );
-        }
+        queue::require_buffers(buffer_bytes, workers)?;
         if self.queue_depth.is_some() {
-            blocks::require_io_uring()?;
+            queue::require_io_uring()?;
         }
-        warnings.extend(direct::settle(self, area)?);
+        if self.direct {
+            let sizes = [self.block_size, self.seek_size];
+            let fallback = direct::settle(direct::alignment_in(area)?, &sizes)?;
+            self.direct = fallback.is_none();
+            warnings.extend(fallback);
+        }
         Ok(warnings)
     }
 

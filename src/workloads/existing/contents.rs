@@ -1,12 +1,10 @@
 //! Which parts of the user's files are fit to time: data that is really stored.
 
 use std::ops::Range;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Advice, OFlags, SeekFrom};
-use rustix::io::Errno;
+use rustix::fs::{Advice, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::STREAM_BYTES;
@@ -14,6 +12,7 @@ use super::tree::{self, Tree};
 use crate::measure::{During, Outcome};
 use crate::results::{ByteString, Filesystem};
 use crate::sys::ring::AlignedBuffer;
+use crate::workloads::files;
 
 /// Extents begin and end on multiples of this, which suits direct I/O everywhere.
 const SMALL_BLOCK: u64 = 64 << 10;
@@ -120,7 +119,7 @@ impl DataFile {
         let file = tree.read(path, flags)?;
         let stat = rustix::fs::fstat(&file).during("fstat")?;
         let (size, stored) = (stat.st_size as u64, (stat.st_blocks as u64).saturating_mul(512));
-        let extents = extents(&file, size);
+        let extents = files::data_runs(&file, size, SMALL_BLOCK, MOST_EXTENTS_OF_ONE);
         let Some(longest) = extents.iter().max_by_key(|it| it.end - it.start) else {
             return Ok(None);
         };
@@ -141,28 +140,6 @@ impl DataFile {
         let allows_direct = flags.contains(OFlags::DIRECT);
         Ok(Some(Self { path: path.into(), extents, may_hide_holes, allows_direct, trickles }))
     }
-}
-
-/// The first runs of data, cut to whole blocks. A filesystem that cannot tell gives the whole file.
-fn extents(file: &OwnedFd, size: u64) -> Vec<Range<u64>> {
-    let (mut extents, mut offset) = (Vec::new(), 0);
-    for _ in 0..MOST_EXTENTS_OF_ONE {
-        let start = rustix::fs::seek(file, SeekFrom::Data(offset));
-        let run = start.and_then(|at| Ok(at..rustix::fs::seek(file, SeekFrom::Hole(at))?));
-        let run = match run {
-            Ok(run) if run.end > offset => run,
-            Err(Errno::NXIO) => break,
-            _ if offset == 0 => 0..size,
-            _ => break,
-        };
-        offset = run.end.min(size);
-        let whole = run.start.next_multiple_of(SMALL_BLOCK)..offset - offset % SMALL_BLOCK;
-        extents.extend((!whole.is_empty()).then_some(whole));
-        if offset == size {
-            break;
-        }
-    }
-    extents
 }
 
 /// Counts whole pages of zeros. On other data it looks at a byte or two of each page.

@@ -10,7 +10,7 @@ mod listing;
 mod lookups;
 mod paths;
 mod survey;
-mod tree;
+pub mod tree;
 
 use std::collections::BTreeMap;
 

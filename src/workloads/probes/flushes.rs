@@ -59,34 +59,54 @@ impl Workload for Flushes {
             let log = files::open(worker.open(".")?, worker.index.to_string(), files::NEW)?;
             // Untimed, so that the first flush does not pay for the create.
             files::fsync(&log)?;
-            self.append(meter, &log, &Pattern::new(worker.seed, worker.index.into()))?;
+            match self.batch {
+                1 => append_durably(worker, meter, &log, self.writes, RECORD, |log| {
+                    files::fsync(log)
+                })?,
+                _ => self.append_in_batches(worker, meter, &log)?,
+            }
             files::close(log)
         })
     }
 }
 
 impl Flushes {
-    /// The rate is of durable appends. Without batches, the latencies are of the flush alone.
-    fn append(&self, meter: &mut Meter, log: &OwnedFd, pattern: &Pattern) -> Outcome<()> {
-        let mut record = [0; RECORD as usize];
-        let mut write = |index: u64| {
-            pattern.fill(&mut record, index * RECORD, 0);
-            files::write_all(log, &record, index * RECORD)
-        };
-        if self.batch > 1 {
-            return meter.repeat_batches(0..self.writes, self.batch, |indexes| {
-                indexes.clone().try_for_each(&mut write)?;
-                files::fsync(log).map(|()| (indexes.end - indexes.start) * RECORD)
-            });
-        }
-        meter.start()?;
-        while meter.ops() < self.writes && meter.may_go_on() {
-            let index = meter.ops();
-            meter.step(|| write(index))?;
-            let mark = meter.mark();
-            files::fsync(log)?;
-            meter.finished(mark, 1, RECORD);
-        }
-        Ok(())
+    fn append_in_batches(&self, worker: &Worker, meter: &mut Meter, log: &OwnedFd) -> Outcome<()> {
+        let mut append = appender(worker, log, RECORD);
+        meter.repeat_batches(0..self.writes, self.batch, |indexes| {
+            indexes.clone().try_for_each(&mut append)?;
+            files::fsync(log).map(|()| (indexes.end - indexes.start) * RECORD)
+        })
+    }
+}
+
+/// The rate is of durable appends, and the latencies are of the flush alone.
+pub fn append_durably(
+    worker: &Worker,
+    meter: &mut Meter,
+    log: &OwnedFd,
+    count: u64,
+    size: u64,
+    flush: fn(&OwnedFd) -> Outcome<()>,
+) -> Outcome<()> {
+    let mut append = appender(worker, log, size);
+    meter.start()?;
+    while meter.ops() < count && meter.may_go_on() {
+        let index = meter.ops();
+        meter.step(|| append(index))?;
+        let mark = meter.mark();
+        flush(log)?;
+        meter.finished(mark, 1, size);
+    }
+    Ok(())
+}
+
+/// Writes the record of each number that it is given.
+fn appender(worker: &Worker, log: &OwnedFd, size: u64) -> impl FnMut(u64) -> Outcome<()> {
+    let pattern = Pattern::new(worker.seed, worker.index.into());
+    let mut record = vec![0; size as usize];
+    move |index| {
+        pattern.fill(&mut record, index * size, 0);
+        files::write_all(log, &record, index * size)
     }
 }

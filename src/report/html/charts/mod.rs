@@ -1,19 +1,26 @@
 //! Which charts a set of results has, and what goes in each.
 
+pub mod evidence;
+mod history;
+mod load;
 mod profiles;
 mod rates;
 mod scaling;
 mod timing;
+mod watch;
 
 use maud::{Markup, html};
-pub use rates::side_by_side;
 
 use super::svg::{Axis, Lines, MOST_SERIES, Point, Series, colour};
 use crate::report::labels::{Subject, titles};
+use crate::report::plain::capitalised;
 use crate::results::Document;
 
 /// Past this, a section's charts are only noise; the tables still hold every figure.
-const MOST_CHARTS: usize = 36;
+pub const MOST_CHARTS: usize = 36;
+
+const CHARTS_IN_A_ROW: usize = 3;
+pub const SYSTEM_CALLS: &str = "System calls";
 
 /// A part of the page, left out if it has nothing to show.
 pub struct Section {
@@ -21,43 +28,79 @@ pub struct Section {
     pub body: Vec<Markup>,
 }
 
-pub fn sections(documents: &[Document], subjects: &[Subject]) -> Vec<Section> {
-    let named =
-        |name: &str, count: usize| if count > 1 { format!("{name}: ") } else { String::new() };
-    let by_subject = |draw: fn(&Subject, &str) -> Vec<Markup>| -> Vec<Markup> {
-        subjects
-            .iter()
-            .flat_map(|subject| draw(subject, &named(&subject.name, subjects.len())))
-            .collect()
-    };
-    let titles = titles(documents);
-    let by_document = |draw: fn(&Document, &str) -> Vec<Markup>| -> Vec<Markup> {
-        let all = documents.iter().zip(&titles);
-        all.flat_map(|(document, title)| draw(document, &named(title, documents.len()))).collect()
+impl Section {
+    pub fn anchor(&self) -> String {
+        self.title.to_lowercase().replace(' ', "-")
+    }
+
+    fn of_charts((title, guide, charts): (&'static str, &str, Vec<Markup>)) -> Option<Self> {
+        let body = vec![html! { @if !guide.is_empty() { p.guide { (guide) } } }, gallery(charts)?];
+        Some(Self { title, body })
+    }
+}
+
+/// What a chart's title starts with, where there are several to tell apart.
+pub fn lead(name: &str, count: usize) -> String {
+    if count > 1 { format!("{name}: ") } else { String::new() }
+}
+
+/// A chart's title from our own words.
+pub fn headed(lead: &str, words: &str) -> String {
+    if lead.is_empty() { capitalised(words) } else { format!("{lead}{words}") }
+}
+
+fn by_document(documents: &[Document], draw: fn(&Document, &str) -> Vec<Markup>) -> Vec<Markup> {
+    let all = documents.iter().zip(titles(documents));
+    all.flat_map(|(document, title)| draw(document, &lead(&title, documents.len()))).collect()
+}
+
+/// The charts that are a command's own answer, and those of them that are too many to keep in view.
+pub fn leading(documents: &[Document]) -> (Vec<Section>, Option<Section>) {
+    let mut more = Vec::new();
+    let mut first_few = |draw| {
+        let mut charts = by_document(documents, draw);
+        more.extend(charts.drain(charts.len().min(CHARTS_IN_A_ROW)..));
+        charts
     };
     let all = [
+        ("History", history::GUIDE, first_few(history::trends)),
+        ("Timeline", watch::GUIDE, by_document(documents, watch::timeline)),
+        ("Steady load", load::GUIDE, first_few(load::curves)),
+        ("Where the time went", "", by_document(documents, profiles::time)),
+    ];
+    (
+        all.into_iter().filter_map(Section::of_charts).collect(),
+        Section::of_charts(("More charts", "", more)),
+    )
+}
+
+pub fn processes_and_paths(documents: &[Document]) -> Option<Section> {
+    let charts = by_document(documents, profiles::processes_and_paths);
+    Section::of_charts(("Processes and paths", "", charts))
+}
+
+/// All the others, the most telling first.
+pub fn details(documents: &[Document], subjects: &[Subject]) -> Vec<Section> {
+    let by_subject = |draw: fn(&Subject, &str) -> Vec<Markup>| -> Vec<Markup> {
+        subjects.iter().flat_map(|it| draw(it, &lead(&it.name, subjects.len()))).collect()
+    };
+    let by_document = |draw| by_document(documents, draw);
+    let rates = if subjects.len() == 1 { by_subject(rates::by_workload) } else { Vec::new() };
+    let all = [
         ("Old against new", rates::COMPARISON_GUIDE, by_document(rates::comparison)),
-        (
-            "Rates",
-            rates::GUIDE,
-            if subjects.len() == 1 { by_subject(rates::by_workload) } else { Vec::new() },
-        ),
         ("Cost against directory size", scaling::SIZE_GUIDE, scaling::directory_size(subjects)),
         ("Speed-up against workers", scaling::WORKERS_GUIDE, by_subject(scaling::speed_up)),
         ("Listing call by call", timing::LISTING_GUIDE, {
             [by_subject(timing::listings), by_document(timing::inspected_listings)].concat()
         }),
+        ("Rates", rates::GUIDE, rates),
         ("Latency distributions", timing::LATENCY_GUIDE, by_subject(timing::latencies)),
         ("Throughput over time", timing::THROUGHPUT_GUIDE, by_subject(timing::throughput)),
         ("Worker by worker", scaling::EACH_WORKER_GUIDE, by_subject(scaling::each_worker)),
-        ("System calls", profiles::CALLS_GUIDE, by_document(profiles::calls)),
+        (SYSTEM_CALLS, profiles::CALLS_GUIDE, by_document(profiles::calls)),
         ("Flame graph", profiles::FLAME_GUIDE, by_document(profiles::flames)),
     ];
-    let section = |(title, guide, charts): (_, &str, _)| {
-        let body = gallery(charts).map(|charts| html! { p.guide { (guide) } (charts) });
-        Section { title, body: body.into_iter().collect() }
-    };
-    all.into_iter().map(section).collect()
+    all.into_iter().filter_map(Section::of_charts).collect()
 }
 
 /// `None` without charts.

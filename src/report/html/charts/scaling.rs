@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use maud::Markup;
 
-use super::{coloured, plot};
+use super::{coloured, headed, plot};
 use crate::report::html::svg::{Axis, Lines, Point, Series, Unit};
-use crate::report::labels::{Subject, distinct};
+use crate::report::labels::{Subject, telling};
+use crate::report::plain::{self, activity, topic};
 use crate::results::names::Param;
 use crate::results::{Measurement, Params, WorkerFigures, grouped};
 
@@ -20,8 +21,8 @@ pub const EACH_WORKER_GUIDE: &str = "Each worker's own rate in the median repeat
 
 /// Measurements that differ in one parameter alone.
 pub struct Sweep<'a> {
-    /// The phase, and the parameters that tell this sweep from others of it.
-    name: String,
+    /// What tells it from other sweeps of its phase; empty if there are none.
+    settings: String,
     /// The parameter's values, rising, with their measurements.
     steps: Vec<(f64, &'a Measurement)>,
 }
@@ -39,10 +40,10 @@ fn sweeps<'a>(subject: &Subject<'a>, param: Param) -> Vec<Sweep<'a>> {
     groups.retain(|(_, steps)| steps.iter().any(|(value, _)| *value != steps[0].0));
     let stems =
         groups.iter().map(|((workload, phase, params), _)| (format!("{workload} {phase}"), params));
-    let names = distinct(stems);
-    let sweep = |((_, mut steps), name): ((_, Vec<(f64, _)>), _)| {
+    let names: Vec<_> = telling(stems).iter().map(|(_, shown)| plain::settings(shown)).collect();
+    let sweep = |((_, mut steps), settings): ((_, Vec<(f64, _)>), _)| {
         steps.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Sweep { name, steps }
+        Sweep { settings, steps }
     };
     groups.into_iter().zip(names).map(sweep).collect()
 }
@@ -50,6 +51,18 @@ fn sweeps<'a>(subject: &Subject<'a>, param: Param) -> Vec<Sweep<'a>> {
 impl Sweep<'_> {
     fn first(&self) -> &Measurement {
         self.steps[0].1
+    }
+
+    fn activity(&self) -> String {
+        activity(&self.first().workload, &self.first().phase)
+    }
+
+    fn title(&self) -> String {
+        if self.settings.is_empty() {
+            self.activity()
+        } else {
+            format!("{} ({})", self.activity(), self.settings)
+        }
     }
 
     /// `height` turns a rate into what is plotted.
@@ -74,19 +87,17 @@ pub fn directory_size(subjects: &[Subject]) -> Vec<Markup> {
     let mut lines = Vec::new();
     for subject in subjects {
         for sweep in sweeps(subject, Param::FILES) {
-            let workload = sweep.first().workload.clone();
-            let phase = sweep.name[workload.len()..].trim().to_owned();
             let points = sweep.points(f64::recip);
             lines.push(match subjects {
-                [_] => (workload, (phase, points)),
-                _ => (sweep.name, (subject.name.clone(), points)),
+                [_] => (topic(&sweep.first().workload).into(), (sweep.title(), points)),
+                _ => (sweep.title(), (subject.name.clone(), points)),
             });
         }
     }
     let charts = grouped(lines, |(title, _)| title.clone()).into_iter();
     charts
         .flat_map(|(title, lines)| {
-            plot(&title, axes, lines.into_iter().map(|line| line.1).collect())
+            plot(&headed("", &title), axes, lines.into_iter().map(|line| line.1).collect())
         })
         .collect()
 }
@@ -95,10 +106,10 @@ pub fn speed_up(subject: &Subject, lead: &str) -> Vec<Markup> {
     let (x, y) =
         (Axis::logarithmic("workers", Unit::Count), Axis::logarithmic("speed-up", Unit::Times));
     let sweeps = sweeps(subject, Param::WORKERS);
-    let phase = |sweep: &&Sweep| sweep.first().title();
+    let phase = |sweep: &&Sweep| sweep.activity();
     let chart = |(phase, sweeps): (String, Vec<&Sweep>)| {
         let line = |sweep: &&Sweep| {
-            let name = Some(sweep.name[phase.len()..].trim()).filter(|name| !name.is_empty());
+            let name = Some(sweep.settings.as_str()).filter(|name| !name.is_empty());
             (
                 name.unwrap_or("measured").into(),
                 sweep.points(|rate| rate / sweep.first().ops_per_second),
@@ -109,7 +120,7 @@ pub fn speed_up(subject: &Subject, lead: &str) -> Vec<Markup> {
         let points =
             steps.iter().map(|(workers, _)| Point::at(*workers, workers / steps[0].0)).collect();
         series.insert(0, Series { name: "perfect scaling".into(), style: "dashed", points });
-        Lines { title: format!("{lead}{phase}"), x, y, series }.draw()
+        Lines { title: headed(lead, &phase), x, y, series }.draw()
     };
     grouped(&sweeps, phase).into_iter().filter_map(chart).collect()
 }
@@ -141,9 +152,9 @@ pub fn each_worker(subject: &Subject, lead: &str) -> Vec<Markup> {
     by_workload
         .into_iter()
         .flat_map(|(workload, teams)| {
-            let names = distinct(teams.iter().map(|(m, _)| (m.phase.clone(), &m.params)));
+            let names = plain::titles(teams.iter().map(|(m, _)| *m));
             let points = teams.iter().map(|(_, workers)| workers.iter().map(point).collect());
-            plot(&format!("{lead}{workload}"), axes, names.into_iter().zip(points).collect())
+            plot(&headed(lead, topic(workload)), axes, names.into_iter().zip(points).collect())
         })
         .collect()
 }

@@ -2,10 +2,11 @@
 
 use maud::Markup;
 
-use super::plot;
 use super::scaling::largest;
+use super::{headed, plot};
 use crate::report::html::svg::{Axis, MOST_SERIES, Point, Unit};
-use crate::report::labels::{Subject, byte_rate, distinct};
+use crate::report::labels::{Subject, byte_rate};
+use crate::report::plain::{self, activity, distinct, topic};
 use crate::results::names::{Param, readdir};
 use crate::results::{Document, Histogram, ListingCall, Measurement, Sample, grouped, units};
 
@@ -40,8 +41,10 @@ pub fn listings(subject: &Subject, lead: &str) -> Vec<Markup> {
     let mut charts = Vec::new();
     for ((kind, files), listed) in by_directory {
         let files = files.map(|files| format!(", {} files", units::count(files)));
-        let title =
-            format!("{lead}{} directory{}", kind.unwrap_or("the"), files.unwrap_or_default());
+        let title = headed(
+            lead,
+            &format!("{} directory{}", kind.unwrap_or("the"), files.unwrap_or_default()),
+        );
         let names = distinct(listed.iter().map(|(m, _)| (with_cache(m), &m.params)));
         let points = listed.iter().map(|(_, listing)| call_points(&listing.calls));
         charts.extend(plot(&title, LISTING_AXES, names.into_iter().zip(points).collect()));
@@ -52,7 +55,8 @@ pub fn listings(subject: &Subject, lead: &str) -> Vec<Markup> {
 /// A phase is named for what was meant. Where caches were not shown to be so, that is said.
 fn with_cache(measurement: &Measurement) -> String {
     let (phase, state) = (&measurement.phase, measurement.cache.word());
-    if phase.starts_with(state) { phase.clone() } else { format!("{phase} ({state})") }
+    let activity = activity(&measurement.workload, phase);
+    if phase.starts_with(state) { activity } else { format!("{activity} ({state})") }
 }
 
 pub fn inspected_listings(document: &Document, lead: &str) -> Vec<Markup> {
@@ -68,7 +72,14 @@ pub fn inspected_listings(document: &Document, lead: &str) -> Vec<Markup> {
 }
 
 pub fn latencies(subject: &Subject, lead: &str) -> Vec<Markup> {
-    let timed = largest(subject).into_iter().filter_map(|measurement| {
+    let by_workload = grouped(largest(subject), |measurement| &measurement.workload).into_iter();
+    by_workload
+        .flat_map(|(workload, all)| latencies_of(&headed(lead, topic(workload)), &all))
+        .collect()
+}
+
+pub fn latencies_of(title: &str, all: &[&Measurement]) -> Vec<Markup> {
+    let timed = all.iter().copied().filter_map(|measurement| {
         let sample = measurement.median_sample()?;
         let batches =
             sample.batches.as_ref().map(|batches| (Some(batches.size), &batches.histogram));
@@ -76,12 +87,10 @@ pub fn latencies(subject: &Subject, lead: &str) -> Vec<Markup> {
         Some((measurement, batch, histogram))
     });
     let mut charts = Vec::new();
-    for ((workload, batched), timed) in
-        grouped(timed, |(m, batch, _)| (&m.workload, batch.is_some()))
-    {
+    for (batched, timed) in grouped(timed, |(_, batch, _)| batch.is_some()) {
         let stem = |m: &Measurement, batch: &Option<u64>| match batch {
-            Some(size) => format!("{} × {}", m.phase, units::count(*size)),
-            None => m.phase.clone(),
+            Some(size) => format!("{} × {}", activity(&m.workload, &m.phase), units::count(*size)),
+            None => activity(&m.workload, &m.phase),
         };
         let names = distinct(timed.iter().map(|(m, batch, _)| (stem(m, batch), &m.params)));
         let points = timed.iter().map(|(_, _, histogram)| percentile_points(histogram));
@@ -95,7 +104,7 @@ pub fn latencies(subject: &Subject, lead: &str) -> Vec<Markup> {
             Axis::logarithmic(height, Unit::Seconds),
         );
         charts.extend(plot(
-            &format!("{lead}{workload}{suffix}"),
+            &format!("{title}{suffix}"),
             axes,
             names.into_iter().zip(points).collect(),
         ));
@@ -128,7 +137,7 @@ pub fn throughput(subject: &Subject, lead: &str) -> Vec<Markup> {
     if shown.iter().any(|measurement| byte_rate(measurement).is_some()) {
         shown.retain(|measurement| byte_rate(measurement).is_some());
     }
-    let names = distinct(shown.iter().map(|m| (m.title(), &m.params)));
+    let names = plain::titles(shown.iter().copied());
     let chart = |(measurement, name): (&Measurement, String)| {
         let in_bytes = byte_rate(measurement).is_some();
         let height = if in_bytes {
@@ -140,7 +149,7 @@ pub fn throughput(subject: &Subject, lead: &str) -> Vec<Markup> {
         let lines =
             repeats.map(|(sample, number)| (format!("repeat {number}"), steps(sample, in_bytes)));
         plot(
-            &format!("{lead}{name}"),
+            &headed(lead, &name),
             (Axis::linear("time since the start", Unit::Seconds), height),
             lines.collect(),
         )

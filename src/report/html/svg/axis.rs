@@ -3,6 +3,7 @@
 use crate::results::units;
 
 const MOST_TICKS: f64 = 6.0;
+const MOST_NAMES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unit {
@@ -79,6 +80,13 @@ impl Axis {
         let (least, most) = held.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
         let ticks = if self.logarithmic { self.powers(least, most) } else { self.steps(most) };
         Some(Scale { axis: self, ticks, ends })
+    }
+
+    /// From 1 to `count`, with room for a name at each tick.
+    pub fn through(self, count: usize, ends: (f64, f64)) -> Scale {
+        let gaps = count.clamp(2, MOST_NAMES) - 1;
+        let tick = |index: usize| 1.0 + (index * (count.max(2) - 1)).div_ceil(gaps) as f64;
+        Scale { axis: self, ticks: (0..=gaps).map(tick).collect(), ends }
     }
 
     fn steps(&self, most: f64) -> Vec<f64> {

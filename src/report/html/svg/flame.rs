@@ -2,10 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::{pixel, shortened};
+use super::{WIDE, pixel, shortened, wide_figure};
 use crate::results::{Stack, printable, units};
 
-const WIDTH: f64 = 1160.0;
 const ROW: f64 = 17.0;
 const CHARACTER: f64 = 6.7;
 /// Narrower frames cannot be seen, and would only swell the page.
@@ -26,23 +25,15 @@ pub fn draw(title: &str, stacks: &[Stack]) -> Option<Markup> {
     sorted.sort_by_key(|stack| &stack.frames);
     let total = Some(samples(&sorted)).filter(|total| *total > 0.0)?;
     let mut frames = vec![Frame { name: "all", depth: 0, start: 0.0, samples: total }];
-    lay_out(&sorted, 0, 0.0, total * NARROWEST / WIDTH, &mut frames);
+    lay_out(&sorted, 0, 0.0, total * NARROWEST / WIDE, &mut frames);
     let height = ROW * (frames.iter().map(|frame| frame.depth).max()? + 1) as f64;
-    Some(html! {
-        figure.wide {
-            figcaption { (printable(title)) }
-            div.scroll tabindex="0" {
-                svg viewBox={ "0 0 " (WIDTH) " " (height + ROW) }
-                    role="img" aria-label=(printable(title)) {
-                    @for frame in &frames { (rectangle(frame, total)) }
-                    text x="0" y=(height + 13.0) {
-                        "width: share of " (units::count(total as u64)) " samples; "
-                        "downward: call depth"
-                    }
-                }
-            }
+    let drawing = html! {
+        @for frame in &frames { (rectangle(frame, total)) }
+        text x="0" y=(height + 13.0) {
+            "width: share of " (units::count(total as u64)) " samples; downward: call depth"
         }
-    })
+    };
+    Some(wide_figure(title, height + ROW, &[], drawing))
 }
 
 fn samples(stacks: &[&Stack]) -> f64 {
@@ -70,8 +61,8 @@ fn lay_out<'a>(
 }
 
 fn rectangle(frame: &Frame, total: f64) -> Markup {
-    let (x, y) = (pixel(WIDTH * frame.start / total), ROW * frame.depth as f64);
-    let width = pixel(WIDTH * frame.samples / total);
+    let (x, y) = (pixel(WIDE * frame.start / total), ROW * frame.depth as f64);
+    let width = pixel(WIDE * frame.samples / total);
     let columns = ((width - 5.0) / CHARACTER) as usize;
     // Functions of one subsystem share a prefix, and so a colour.
     let prefix = frame.name.trim_start_matches('_').split('_').next().unwrap_or_default();

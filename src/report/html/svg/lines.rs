@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::axis::{Axis, Scale, Unit};
-use super::{WIDTH, figure};
+use super::{WIDTH, figure, shortened};
 use crate::results::printable;
 
 const HEIGHT: f64 = 240.0;
@@ -15,6 +15,9 @@ const BOTTOM: f64 = HEIGHT - 38.0;
 const MOST_DOTS: usize = 16;
 /// About two for each pixel.
 const MOST_POINTS: usize = 600;
+/// A name ends just past its tick, so that the last one stays within the chart.
+const NAME_OVERHANG: f64 = 8.0;
+const NAME_COLUMNS: usize = 7;
 
 pub struct Lines {
     pub title: String,
@@ -46,7 +49,12 @@ impl Point {
 
 impl Lines {
     /// `None` if there is nothing to draw.
-    pub fn draw(mut self) -> Option<Markup> {
+    pub fn draw(self) -> Option<Markup> {
+        self.draw_along(&[])
+    }
+
+    /// The same, where `x` counts through `names` from 1. With no names it is a figure.
+    pub fn draw_along(mut self, names: &[String]) -> Option<Markup> {
         for series in &mut self.series {
             series.points.retain(|point| self.x.holds(point.x) && self.y.holds(point.y));
             series.points.sort_by(|a, b| a.x.total_cmp(&b.x));
@@ -54,18 +62,26 @@ impl Lines {
         self.series.retain(|series| !series.points.is_empty());
         let points = || self.series.iter().flat_map(|series| &series.points);
         let ranges = points().filter_map(|point| point.range).flat_map(<[f64; 2]>::from);
-        let x = self.x.fit(points().map(|point| point.x), (LEFT, RIGHT))?;
+        let x = match names.len() {
+            0 => self.x.fit(points().map(|point| point.x), (LEFT, RIGHT))?,
+            count => self.x.through(count, (LEFT, RIGHT)),
+        };
         let y = self.y.fit(points().map(|point| point.y).chain(ranges), (BOTTOM, TOP))?;
         let named = self.series.iter().filter(|series| !series.name.is_empty());
         let legend: Vec<_> = named.map(|series| (series.style, series.name.as_str())).collect();
         let drawing = html! {
-            (self.axes(&x, &y))
-            @for series in &self.series { (self.line(series, &x, &y)) }
+            (self.axes(&x, &y, names))
+            @for series in &self.series { (self.line(series, &x, &y, names)) }
         };
         Some(figure(&self.title, HEIGHT, &legend, drawing))
     }
 
-    fn axes(&self, x: &Scale, y: &Scale) -> Markup {
+    fn x_in_words(&self, x: f64, names: &[String]) -> String {
+        let name = names.get((x as usize).wrapping_sub(1));
+        name.map_or_else(|| self.x.unit.short(x), |name| printable(name).into())
+    }
+
+    fn axes(&self, x: &Scale, y: &Scale, names: &[String]) -> Markup {
         html! {
             text x="4" y="12" { (self.y.title()) }
             @for &tick in &y.ticks {
@@ -76,15 +92,21 @@ impl Lines {
             }
             @for &tick in &x.ticks {
                 line.grid x1=(x.place(tick)) x2=(x.place(tick)) y1=(TOP) y2=(BOTTOM) {}
-                text x=(x.place(tick)) y=(BOTTOM + 15.0) text-anchor="middle" {
-                    (self.x.unit.short(tick))
+                @if names.is_empty() {
+                    text x=(x.place(tick)) y=(BOTTOM + 15.0) text-anchor="middle" {
+                        (self.x.unit.short(tick))
+                    }
+                } @else {
+                    text x=(x.place(tick) + NAME_OVERHANG) y=(BOTTOM + 15.0) text-anchor="end" {
+                        (shortened(&self.x_in_words(tick, names), NAME_COLUMNS))
+                    }
                 }
             }
             text x=(LEFT.midpoint(RIGHT)) y=(HEIGHT - 5.0) text-anchor="middle" { (self.x.title()) }
         }
     }
 
-    fn line(&self, series: &Series, x: &Scale, y: &Scale) -> Markup {
+    fn line(&self, series: &Series, x: &Scale, y: &Scale, names: &[String]) -> Markup {
         let corner = |point: &Point| format!("{},{}", x.place(point.x), y.place(point.y));
         let mut corners: Vec<String> = thinned(&series.points).iter().map(corner).collect();
         corners.dedup();
@@ -101,7 +123,7 @@ impl Lines {
                     }
                     circle.dot cx=(x.place(point.x)) cy=(y.place(point.y)) r="2.8" {
                         title {
-                            (printable(&series.name)) " at " (self.x.unit.short(point.x))
+                            (printable(&series.name)) " at " (self.x_in_words(point.x, names))
                             ": " (self.y.unit.words(point.y))
                         }
                     }

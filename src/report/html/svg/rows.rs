@@ -1,6 +1,7 @@
 //! Named values on one axis: bars, or dots where the axis is logarithmic and has no zero.
 
 use maud::{Markup, html};
+use unicode_width::UnicodeWidthStr;
 
 use super::axis::{Axis, Scale};
 use super::{WIDTH, figure, shortened};
@@ -9,6 +10,7 @@ use crate::results::printable;
 const LEFT: f64 = 6.0;
 const RIGHT: f64 = WIDTH - 6.0;
 const ROW: f64 = 31.0;
+const LINE: f64 = 14.0;
 const FOOT: f64 = 36.0;
 /// Characters that fit across the chart.
 const COLUMNS: usize = 54;
@@ -44,15 +46,21 @@ impl Rows {
         let ranges = self.rows.iter().filter_map(|row| row.range).flat_map(<[f64; 2]>::from);
         let values = self.rows.iter().map(|row| row.value).chain(ranges).chain(self.mark);
         let scale = self.axis.fit(values, (LEFT, RIGHT)).filter(|_| !self.rows.is_empty())?;
-        let bottom = ROW * self.rows.len() as f64 + 2.0;
+        let mut bottom = 2.0;
+        let mut place = |row| {
+            let top = bottom + if self.is_tall(row) { LINE } else { 0.0 };
+            bottom = top + ROW;
+            top - 2.0
+        };
+        let tops: Vec<f64> = self.rows.iter().map(&mut place).collect();
         let anchor = |tick| match scale.place(tick) {
             LEFT => "start",
             RIGHT => "end",
             _ => "middle",
         };
         let drawing = html! {
-            @for (index, row) in self.rows.iter().enumerate() {
-                g class=(row.style) transform={ "translate(0 " (ROW * index as f64) ")" } {
+            @for (row, top) in self.rows.iter().zip(tops) {
+                g class=(row.style) transform={ "translate(0 " (top) ")" } {
                     (self.row(row, &scale))
                 }
             }
@@ -71,13 +79,22 @@ impl Rows {
         Some(figure(&self.title, bottom + FOOT, &self.legend, drawing))
     }
 
+    fn figure(&self, row: &Row) -> String {
+        format!("{} {}", self.axis.unit.words(row.value), row.note)
+    }
+
+    /// Whether its name needs a line of its own.
+    fn is_tall(&self, row: &Row) -> bool {
+        row.name.width() + self.figure(row).len() + 2 > COLUMNS
+    }
+
     fn row(&self, row: &Row, scale: &Scale) -> Markup {
         const MIDDLE: f64 = 22.0;
-        let figure = format!("{} {}", self.axis.unit.words(row.value), row.note);
-        let room = COLUMNS.saturating_sub(figure.len() + 2);
+        let figure = self.figure(row);
+        let height = if self.is_tall(row) { 13.0 - LINE } else { 13.0 };
         html! {
             title { (printable(&row.name)) ": " (figure) }
-            text.label x=(LEFT) y="13" { (shortened(&row.name, room)) }
+            text.label x=(LEFT) y=(height) { (shortened(&row.name, COLUMNS)) }
             text x=(RIGHT) y="13" text-anchor="end" { (figure) }
             @if let Some(mark) = self.mark.map(|mark| scale.place(mark)) {
                 line.mark x1=(mark) x2=(mark) y1=(MIDDLE - 6.0) y2=(MIDDLE + 6.0) {}

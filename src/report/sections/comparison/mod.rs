@@ -1,129 +1,107 @@
-//! Old against new: a verdict, then a ratio for each measurement.
+//! Results against each other: who wins at what, then the figures.
 
-pub mod side_by_side;
+pub mod contest;
+pub mod gate;
+pub mod profiles;
+pub mod standings;
+pub mod tables;
 
-use crate::report::blocks::{ABSENT, Block, Table, cell};
+use contest::{Contest, Test};
+pub use gate::{groups, rate, times, verdict};
+use tables::Layout;
+
+use crate::report::blocks::{Block, Table, cell};
 use crate::report::labels;
-use crate::results::{Change, ComparedRate, Comparison, Difference, Document, grouped, units};
+use crate::report::sections::verdict::Verdict;
+use crate::results::{Change, Document, units};
 
+/// The figures of `fswhy compare`. A run that measured its own sides has [`side_by_side`].
 pub fn blocks(document: &Document) -> Vec<Block> {
-    let Some(comparison) = &document.comparison else { return Vec::new() };
-    let mut blocks = vec![
-        Block::Heading(format!("{} (new) against {} (old)", comparison.new, comparison.old)),
-        Block::Paragraph(summary(comparison)),
-    ];
-    blocks.extend(
-        groups(comparison).into_iter().map(|(title, rows)| Block::Table(table(&title, rows))),
-    );
-    blocks.push(Block::Paragraph(method(comparison)));
+    let comparison = document.comparison.as_ref().filter(|_| is_gate(document));
+    let Some((comparison, contest)) = comparison.zip(Contest::of_two(document)) else {
+        return Vec::new();
+    };
+    let mut blocks = tables::blocks(&contest, &contest.tests, Layout::Gate);
+    blocks.push(Block::Paragraph(format!(
+        "Speed is the new rate over the old. The intervals hold together with {} confidence. \
+         They allow for drift between runs.",
+        units::percent(comparison.confidence)
+    )));
     blocks
 }
 
-fn table(title: &str, rows: Vec<(&Difference, String)>) -> Table {
-    let mut table =
-        Table::new([&format!("<{title}"), "old", "new", "speed", "interval", "<verdict"]);
-    for (difference, name) in rows {
-        let interval = difference.ratio_low.zip(difference.ratio_high);
+/// Only the rows that changed, or that a side lacks.
+pub fn changed(document: &Document) -> Vec<Block> {
+    let has_changed =
+        |test: &&Test| test.difference.is_some_and(|it| it.verdict != Change::Inconclusive);
+    let Some(contest) = Contest::of_two(document) else { return Vec::new() };
+    tables::blocks(&contest, contest.tests.iter().filter(has_changed), Layout::Gate)
+}
+
+/// Whether it compares saved results, and has no measurements of its own.
+pub fn is_gate(document: &Document) -> bool {
+    document.comparison.is_some() && document.measurements.is_empty()
+}
+
+/// Who wins at what, in sentences.
+pub fn verdicts(documents: &[Document], contests: &[Contest]) -> Vec<Verdict<'static>> {
+    standings::verdicts(contests).into_iter().chain(profiles::verdicts(documents)).collect()
+}
+
+/// The figures of the contests. `Layout::Brief` leaves out a check-up's probes.
+pub fn side_by_side(documents: &[Document], contests: &[Contest], layout: Layout) -> Vec<Block> {
+    if documents.iter().all(is_gate) {
+        return Vec::new();
+    }
+    let is_check_up = |it: &Document| it.run.limits.is_some();
+    let mut blocks = Vec::new();
+    for contest in contests.iter().filter(|contest| !contest.tests.is_empty()) {
+        let is_main = |test: &&Test| {
+            test.rank() < usize::MAX || test.difference.is_some_and(|it| it.regression)
+        };
+        let mut tests: Vec<_> = contest.tests.iter().filter(is_main).collect();
+        if tests.is_empty() || layout != Layout::Brief || !documents.iter().all(is_check_up) {
+            tests = contest.tests.iter().collect();
+        }
+        let notes = notes(contest, contest.tests.len() - tests.len(), layout);
+        blocks
+            .extend((contests.len() > 1).then(|| Block::Heading(labels::compared(&contest.sides))));
+        blocks.extend(tables::blocks(contest, tests, layout));
+        blocks.push(Block::Paragraph(notes));
+    }
+    blocks.extend(profiles::blocks(documents, layout));
+    blocks
+}
+
+fn notes(contest: &Contest, left_out: usize, layout: Layout) -> String {
+    let notes = [
+        contest.took_turns.then(|| "The sides took turns.".into()),
+        Some(
+            "Each figure is the median of its repeats".to_owned()
+                + if layout == Layout::Full { ", ± half the range of those n." } else { "." },
+        ),
+        (contest.sides.len() > 2)
+            .then(|| "A lead is over the nearest side that is clearly behind.".into()),
+        (contest.unshared > 0)
+            .then(|| format!("Left out, with no like on another side: {} more.", contest.unshared)),
+        (left_out > 0).then(|| format!("--html and --markdown have {left_out} more tests.")),
+    ];
+    notes.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// Where and when each of several results was measured.
+pub fn setups(documents: &[Document]) -> Option<Block> {
+    let mut table = Table::new(["<result", "<filesystem", "<host", "<kernel", "<started"]);
+    for labels::Subject { name, document, target, .. } in labels::subjects(documents) {
+        let host = document.hosts.first();
         table.row([
             name,
-            cell(difference.old, |side| rate(difference, side)),
-            cell(difference.new, |side| rate(difference, side)),
-            cell(difference.ratio, times),
-            interval.map_or(ABSENT.into(), |(low, high)| format!("{}-{}", plain(low), plain(high))),
-            verdict(difference).into(),
+            cell(target, |target| target.fs_type.clone()),
+            cell(host, |host| host.name.clone()),
+            cell(host, |host| host.kernel.clone()),
+            document.run.started.clone(),
         ]);
     }
-    table.without_empty_columns()
-}
-
-/// The outcome in a sentence or two.
-pub fn summary(comparison: &Comparison) -> String {
-    let kinds = [
-        (Change::Slower, "slower"),
-        (Change::Faster, "faster"),
-        (Change::Inconclusive, "can't tell"),
-        (Change::Missing, "missing"),
-        (Change::Failed, "failed"),
-        (Change::Added, "only in new"),
-    ];
-    let counts = kinds.map(|(kind, word)| (comparison.count(kind), word));
-    let counts = counts.iter().filter(|(count, _)| *count > 0);
-    let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
-    let regressions = groups(comparison).into_iter().flat_map(|(title, rows)| {
-        let rows = rows.into_iter().filter(|(difference, _)| difference.regression);
-        rows.filter_map(move |(difference, name)| {
-            Some((difference.ratio?, format!("{title} {name}")))
-        })
-    });
-    let worst = regressions.min_by(|a, b| a.0.total_cmp(&b.0));
-    let outcome = match worst {
-        Some((ratio, name)) => {
-            format!("REGRESSION: {name} takes {} longer.", units::percent(1.0 / ratio - 1.0))
-        }
-        None if comparison.lacks_samples() => "NOT JUDGED: there are too few samples.".into(),
-        None if !comparison.is_complete() => "INCOMPLETE: not everything could be compared.".into(),
-        None => format!("No regression of over {} is shown.", units::percent(comparison.fail_over)),
-    };
-    format!("{outcome} In all: {}.", counts.join(", "))
-}
-
-fn method(comparison: &Comparison) -> String {
-    let noise = if comparison.paired {
-        "The two took turns, and each pair of repeats gives one ratio."
-    } else {
-        "They allow for drift between runs."
-    };
-    format!(
-        "Speed is the new rate over the old. \
-         The intervals hold together with {} confidence. {noise}",
-        units::percent(comparison.confidence)
-    )
-}
-
-/// The rows of each workload on each directory, with a title for the group and a name for each.
-pub fn groups(comparison: &Comparison) -> Vec<(String, Vec<(&Difference, String)>)> {
-    let title = |difference: &&Difference| match difference.target_index {
-        Some(index) => format!("{} on directory {}", difference.workload, index.saturating_add(1)),
-        None => difference.workload.clone(),
-    };
-    let mut groups = Vec::new();
-    for (title, rows) in grouped(&comparison.differences, title) {
-        let names = labels::distinct(rows.iter().map(|row| (row.phase.clone(), &row.params)));
-        groups.push((title, rows.into_iter().zip(names).collect()));
-    }
-    groups
-}
-
-pub fn verdict(difference: &Difference) -> &'static str {
-    match difference.verdict {
-        Change::Slower if difference.regression => "SLOWER",
-        Change::Slower => "slower",
-        Change::Faster => "faster",
-        Change::Inconclusive | Change::Unknown(_) => "can't tell",
-        Change::Missing => "MISSING",
-        Change::Added => "only new",
-        Change::Failed => "FAILED",
-    }
-}
-
-fn rate(difference: &Difference, side: ComparedRate) -> String {
-    let all_in_bytes =
-        [difference.old, difference.new].iter().flatten().all(|it| it.bytes_per_second.is_some());
-    let streams = all_in_bytes && labels::streams(&difference.workload, &difference.phase);
-    let bytes = side.bytes_per_second.filter(|_| streams);
-    bytes.map_or_else(|| units::rate(side.ops_per_second), units::byte_rate)
-}
-
-fn times(ratio: f64) -> String {
-    format!("{}x", plain(ratio))
-}
-
-/// Two decimals are enough near 1, and keep the table narrow.
-fn plain(ratio: f64) -> String {
-    match ratio {
-        0.095..1.0 => format!("{ratio:.2}"),
-        ..0.095 => format!("{ratio:.3}"),
-        1e4.. => format!("{ratio:.0e}"),
-        _ => units::significant(ratio),
-    }
+    let table = table.without_empty_columns();
+    (documents.len() > 1 && table.columns.len() > 1).then_some(Block::Table(table))
 }

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use crate::report::blocks::cell;
-use crate::results::names::{Param, data};
-use crate::results::{Cache, Measurement, StoppedBy, param_text, unique, units};
+use crate::report::blocks::{ABSENT, cell};
+use crate::report::labels::{byte_rate, telling};
+use crate::results::names::{Param, data, io500, ior};
+use crate::results::{Cache, Measurement, Params, StoppedBy, param_text, unique, units};
 
 pub const NOT_PROVEN_COLD: &str = "* Not proven cold: it may come from a cache.";
 
@@ -14,8 +15,13 @@ pub fn rate(it: &Measurement) -> String {
 }
 
 pub fn scaled_rate(it: &Measurement, factor: f64) -> String {
-    match it.bytes_per_second.filter(|_| it.workload == data::NAME && !it.is(data::SEEK)) {
+    let moves_data = [data::NAME, ior::NAME, io500::NAME].contains(&it.workload.as_str());
+    match byte_rate(it).filter(|_| moves_data) {
         Some(bytes) => units::byte_rate(bytes * factor),
+        // An import may have latencies and no rate.
+        None if it.ops_per_second == 0.0 && (it.seconds == 0.0 || it.latency_ns.is_some()) => {
+            ABSENT.into()
+        }
         None => units::rate(it.ops_per_second * factor),
     }
 }
@@ -67,25 +73,24 @@ pub fn common(all: &[&Measurement]) -> String {
         .filter(|(name, value)| all.iter().all(|it| it.params.get(*name) == Some(value)));
     let mut words: Vec<_> = shared.filter_map(|(name, value)| setting(name, value)).collect();
     if let Some(repeats) = all.iter().map(|it| it.samples.len()).min().filter(|count| *count > 1) {
-        words.push(format!("median of {repeats}"));
+        let is_median = |it: &&Measurement| {
+            it.median_sample().is_some_and(|sample| sample.ops_per_second() == it.ops_per_second)
+        };
+        let summary = if all.iter().all(is_median) { "median of " } else { "repeats " };
+        words.push(format!("{summary}{repeats}"));
     }
     words.join(", ")
 }
 
-/// The phase, with whatever tells it from others of its name among `all`.
-pub fn label(it: &Measurement, all: &[&Measurement]) -> String {
-    let namesakes = || {
-        all.iter().filter(|other| {
-            (&other.workload, &other.phase) == (&it.workload, &it.phase) && other.id != it.id
-        })
+/// Each phase, with whatever tells it from others of its name.
+pub fn labels(all: &[&Measurement]) -> Vec<String> {
+    let label = |(it, (_, shown)): (&&Measurement, (_, Params))| {
+        let words = shown
+            .iter()
+            .map(|(name, value)| setting(name, value).unwrap_or_else(|| format!("{name} {value}")));
+        std::iter::once(it.phase.clone()).chain(words).collect::<Vec<_>>().join(", ")
     };
-    let differs = |name: &str, value| {
-        namesakes().any(|other| other.params.get(name).is_some_and(|theirs| theirs != value))
-    };
-    let telling = it.params.iter().filter(|(name, value)| differs(name, *value));
-    let words = telling
-        .map(|(name, value)| setting(name, value).unwrap_or_else(|| format!("{name} {value}")));
-    std::iter::once(it.phase.clone()).chain(words).collect::<Vec<_>>().join(", ")
+    all.iter().zip(telling(all.iter().map(|it| (it.title(), &it.params)))).map(label).collect()
 }
 
 /// `None` for a setting that is off.

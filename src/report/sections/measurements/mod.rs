@@ -1,6 +1,6 @@
 //! Measurements as tables: one layout for each experiment, and a plain one for the rest.
 
-mod cells;
+pub(super) mod cells;
 mod dirops;
 mod meta;
 mod overview;
@@ -9,13 +9,13 @@ mod ranks;
 mod readdir;
 
 use crate::report::blocks::Block;
-use crate::results::{Document, Measurement, grouped, names};
+use crate::results::{Document, Measurement, grouped, names, unique};
 
 /// Every figure, target by target.
 pub fn blocks(document: &Document) -> Vec<Block> {
     let all = shown(document);
     let by_target = grouped(all.iter().copied(), |it| &it.target.path);
-    let mut blocks = if by_target.len() > 1 { overview::side_by_side(&all) } else { Vec::new() };
+    let mut blocks = Vec::new();
     for (_, of_target) in &by_target {
         for (_, of_workload) in grouped(of_target.iter().copied(), |it| &it.workload) {
             let first = of_workload[0];
@@ -42,22 +42,21 @@ pub fn blocks(document: &Document) -> Vec<Block> {
     blocks
 }
 
-/// For a screen: a check-up's main figures alone, and one table for several targets.
+/// For a screen: a check-up's main figures alone, and none where targets stand side by side.
 pub fn main_blocks(document: &Document) -> Vec<Block> {
     let all = shown(document);
-    if document.comparison.is_some() {
+    let on_several = all.iter().any(|it| it.target.path != all[0].target.path);
+    if on_several && unique(all.iter().map(|it| &it.id)).len() < all.len() {
         Vec::new()
-    } else if grouped(all.iter().copied(), |it| &it.target.path).len() > 1 {
-        overview::side_by_side(&all)
-    } else if document.run.command == "check" {
+    } else if (document.run.command == "check" || document.run.limits.is_some()) && !on_several {
         overview::of_check_up(&all)
     } else {
         blocks(document)
     }
 }
 
-/// `bench tools`, `profile --prove` and a lab's command have sections of their own.
+/// `bench tools`, `bench load`, `profile --prove` and a lab's command have sections of their own.
 fn shown(document: &Document) -> Vec<&Measurement> {
-    let elsewhere = [names::tools::NAME, names::prove::NAME, names::lab::NAME];
+    let elsewhere = [names::tools::NAME, names::prove::NAME, names::lab::NAME, names::load::NAME];
     document.measurements.iter().filter(|it| !elsewhere.contains(&it.workload.as_str())).collect()
 }

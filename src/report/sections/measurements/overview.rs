@@ -3,9 +3,9 @@
 use super::cells;
 use crate::report::blocks::{Block, Table, cell};
 use crate::results::names::{
-    Param, PhaseName, Word, data, dirops, lookups, meta, order, paths, readdir,
+    Param, PhaseName, Word, data, dirops, flushes, lookups, meta, order, paths, readdir,
 };
-use crate::results::{Measurement, grouped, units};
+use crate::results::{Measurement, units};
 
 pub fn of_check_up(all: &[&Measurement]) -> Vec<Block> {
     let mut table = Table::new(["<phase", "rate", "<", "p50", "p99", "cpu", "<cache"]);
@@ -15,33 +15,6 @@ pub fn of_check_up(all: &[&Measurement]) -> Vec<Block> {
         table.row([label].into_iter().chain(figures.map(|figure| figure(it))));
     }
     Vec::from_iter((!table.rows.is_empty()).then(|| Block::Table(table.without_empty_columns())))
-}
-
-/// A column of rates for each target.
-pub fn side_by_side(all: &[&Measurement]) -> Vec<Block> {
-    let targets = grouped(all.iter().copied(), |it| &it.target.path);
-    let mut rows: Vec<(String, &Measurement)> = Vec::new();
-    for (label, it) in targets.iter().flat_map(|(_, of_target)| main_rows(of_target)) {
-        if !rows.iter().any(|(_, known)| known.id == it.id) {
-            rows.push((label, it));
-        }
-    }
-    let names = targets.iter().map(|(_, of_target)| format!(" {}", of_target[0].target.name()));
-    let mut table = Table::new(["<phase".into()].into_iter().chain(names));
-    let mut any_doubt = false;
-    for (label, row) in rows {
-        let rates = targets.iter().map(|(_, of_target)| {
-            cell(of_target.iter().find(|it| it.id == row.id), |it| {
-                let meant_cold = it.samples.iter().any(|sample| sample.cache.method.is_some());
-                let doubt = meant_cold && it.cache.word() != "cold";
-                any_doubt |= doubt;
-                format!("{}{}", if doubt { "*" } else { "" }, cells::rate(it))
-            })
-        });
-        table.row([label].into_iter().chain(rates));
-    }
-    let note = any_doubt.then(|| Block::Paragraph(cells::NOT_PROVEN_COLD.into()));
-    [Block::Table(table)].into_iter().chain(note).collect()
 }
 
 /// The rows that fit one screen. `--markdown`, `--html` and `--json` have the rest.
@@ -61,6 +34,9 @@ fn main_rows<'m>(all: &[&'m Measurement]) -> Vec<(String, &'m Measurement)> {
     for phase in of_data.into_iter().chain(of_names) {
         rows.extend(find(phase, None).map(|it| (it.phase.clone(), it)));
     }
+    let flush = all.iter().find(|it| it.is(flushes::APPEND) && it.is_about_latency());
+    let flush = flush.filter(|_| !all.iter().any(|it| it.is_of_a_program()));
+    rows.extend(flush.map(|it| ("flush".into(), *it)));
     // A check-up that made no files has these instead.
     if find(meta::CREATE, None).is_none() {
         let of_paths = [paths::STAT_AGAIN, paths::STAT_PATH, paths::OPEN];
@@ -79,7 +55,9 @@ fn main_rows<'m>(all: &[&'m Measurement]) -> Vec<(String, &'m Measurement)> {
         rows.extend(listing.map(|it| (format!("list {}", it.phase), it)));
     }
     if rows.is_empty() {
-        rows.extend(all.iter().map(|it| (cells::label(it, all), *it)));
+        let is_planned = |it: &&Measurement| !it.is_incidental();
+        let planned: Vec<_> = all.iter().copied().filter(is_planned).collect();
+        rows.extend(cells::labels(&planned).into_iter().zip(planned));
     }
     rows
 }

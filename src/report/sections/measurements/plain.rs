@@ -2,20 +2,33 @@
 
 use super::cells;
 use crate::report::blocks::{Block, Table, cell};
-use crate::results::names::{Param, PhaseName, data};
+use crate::results::names::{Param, PhaseName, data, fio};
 use crate::results::{Cache, Measurement, units};
 
 pub fn blocks(all: &[&Measurement]) -> Vec<Block> {
-    let mut table = Table::new(["<phase", "rate", "<", "p50", "p99", "cpu", "per CPU s", "<cache"]);
-    for it in all {
+    let mut table = Table::new([
+        "<phase",
+        "rate",
+        "<",
+        "data",
+        "p50",
+        "p99",
+        "max",
+        "cpu",
+        "per CPU s",
+        "<cache",
+    ]);
+    for (it, label) in all.iter().zip(cells::labels(all)) {
         let per_cpu_second =
             cell(it.bytes_per_cpu_second.filter(|_| it.workload == data::NAME), units::bytes);
         table.row([
-            cells::label(it, all),
+            label,
             cells::rate(it),
             cells::spread(it),
+            cell(it.bytes_per_second.filter(|_| it.workload == fio::NAME), units::byte_rate),
             cells::p50(it),
             cells::p99(it),
+            cell(it.max_latency_ns, units::nanoseconds),
             cells::cpu(it),
             per_cpu_second,
             cells::cache(it),

@@ -28,10 +28,10 @@ pub fn blocks(document: &Document) -> Vec<Block> {
     let mut phases = Table::new(["<phase", "slowest", "median", "fastest", "slowest rank"]);
     let mut shares: BTreeMap<(usize, u32), Vec<f64>> = BTreeMap::new();
     let mut stragglers: BTreeMap<(usize, u32), Vec<String>> = BTreeMap::new();
-    for it in &all {
+    for (it, label) in all.iter().zip(cells::labels(&all)) {
         let paces = it.median_sample().map(|sample| paces(sample, ranks)).unwrap_or_default();
         let [slowest, .., fastest] = &paces[..] else { continue };
-        let (label, middle) = (cells::label(it, &all), median_rate(&paces, None));
+        let middle = median_rate(&paces, None);
         let rates = [slowest.ops_per_second, middle, fastest.ops_per_second];
         let rates = rates.map(|rate| cells::scaled_rate(it, rate / it.ops_per_second));
         phases.row([label.clone()].into_iter().chain(rates).chain([slowest.rank.to_string()]));

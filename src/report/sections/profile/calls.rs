@@ -12,17 +12,27 @@ const CLASSES: [(CallClass, &str, usize); 3] = [
 ];
 
 pub fn blocks(profile: &Profile) -> Vec<Block> {
+    by_class(profile, &CLASSES)
+}
+
+/// Every filesystem call of one of several programs.
+pub fn of_program(name: &str, profile: &Profile) -> Vec<Block> {
+    let heading = format!("{name}: filesystem calls of the traced run");
+    by_class(profile, &[(CallClass::Filesystem, &heading, profile.syscalls.len())])
+}
+
+fn by_class(profile: &Profile, classes: &[(CallClass, &str, usize)]) -> Vec<Block> {
     let mut blocks = Vec::new();
     let faults = profile.faults_as_call();
-    for (class, heading, rows) in CLASSES {
+    for &(class, heading, rows) in classes {
         let calls = profile.syscalls.iter().chain(&faults);
         let mut parts: Vec<_> = calls.map(|call| (call, call.part(class))).collect();
         parts.retain(|(_, part)| *part != Tally::default());
-        parts.sort_by(|a, b| b.1.seconds.total_cmp(&a.1.seconds));
+        parts.sort_by(|a, b| b.1.seconds.total_cmp(&a.1.seconds).then(b.1.calls.cmp(&a.1.calls)));
         if !parts.is_empty() {
             let (whole, note) = whole(profile, class);
             blocks.push(Block::Heading(format!("{heading}{note}")));
-            blocks.push(Block::Table(table(&parts, rows, whole)));
+            blocks.push(Block::Table(table(profile, &parts, rows, whole)));
         }
     }
     blocks
@@ -40,7 +50,7 @@ fn whole(profile: &Profile, class: CallClass) -> (f64, &'static str) {
     }
 }
 
-fn table(parts: &[(&Syscall, Tally)], rows: usize, whole: f64) -> Table {
+fn table(profile: &Profile, parts: &[(&Syscall, Tally)], rows: usize, whole: f64) -> Table {
     let mut table = Table::new(["share", "total", "per call", "p99", "calls", "errors", "<call"]);
     let mut row = |part: Tally, per_call: String, p99: String, name: String| {
         let share = cell((whole > 0.0).then(|| part.seconds / whole), percent);
@@ -56,7 +66,9 @@ fn table(parts: &[(&Syscall, Tally)], rows: usize, whole: f64) -> Table {
             Some(calls) => format!("{} (+{} unfinished)", call.name, count(calls)),
             None => call.name.clone(),
         };
-        let begun = Tally { calls: part.calls.saturating_add(unfinished.unwrap_or(0)), ..*part };
+        // Our own tracers time a call that never ends, and strace does not.
+        let timed = unfinished.filter(|_| profile.backend != "strace").unwrap_or(0);
+        let begun = Tally { calls: part.calls.saturating_add(timed), ..*part };
         let p99 = call.p99_ns.filter(|_| is_main);
         row(*part, cell(begun.seconds_per_call(), seconds), cell(p99, nanoseconds), name);
     }

@@ -1,6 +1,5 @@
 //! The flat profile of the kernel.
 
-use super::tail;
 use crate::report::blocks::{Block, Table, cell};
 use crate::results::units::{count, percent, seconds};
 use crate::results::{KernelProfile, Profile};
@@ -43,9 +42,9 @@ fn functions(kernel: &KernelProfile, share: impl Fn(f64) -> String) -> Table {
                 seconds(function.self_seconds),
                 cell(function.calls, count),
                 cell(function.seconds_per_call, seconds),
-                tail(function.name.clone(), 28),
+                function.name.clone(),
             ]);
         }
     }
-    table.without_empty_columns()
+    table.ending_in_paths().without_empty_columns()
 }

@@ -1,15 +1,16 @@
 //! Filesystem time by mount, directory and file, and the slowest single calls.
 
-use super::{PATH_WIDTH, ROWS, tail, titled};
+use super::{ROWS, titled};
 use crate::report::blocks::{Block, Table, cell};
 use crate::results::units::{count, nanoseconds, percent, seconds};
 use crate::results::{Place, Profile, SlowCall};
 
 pub fn blocks(profile: &Profile) -> Vec<Block> {
-    let path = |place: &Place| tail(place.path.to_string(), PATH_WIDTH);
-    let mounts = profile.mounts.iter().map(|mount| {
-        (&mount.place, tail(format!("{} ({})", mount.place.path, mount.fs_type), PATH_WIDTH))
-    });
+    let path = |place: &Place| place.path.to_string();
+    let mounts = profile
+        .mounts
+        .iter()
+        .map(|mount| (&mount.place, format!("{} ({})", mount.place.path, mount.fs_type)));
     let titles = |last| ["per call", "calls", last];
     let tables = [
         ("By mount", table(profile, titles("<mount"), mounts)),
@@ -43,7 +44,7 @@ pub fn table<'a>(
             name,
         ]);
     }
-    table
+    table.ending_in_paths()
 }
 
 fn slowest(calls: &[SlowCall]) -> Table {
@@ -52,9 +53,9 @@ fn slowest(calls: &[SlowCall]) -> Table {
         let result = if call.unfinished { Some("unfinished") } else { call.error.as_deref() };
         let path = call.path.as_ref().map_or_else(|| "(unknown)".into(), ToString::to_string);
         let result = result.unwrap_or_default().into();
-        table.row([seconds(call.seconds), call.name.clone(), result, tail(path, PATH_WIDTH)]);
+        table.row([seconds(call.seconds), call.name.clone(), result, path]);
     }
-    table.without_empty_columns()
+    table.ending_in_paths().without_empty_columns()
 }
 
 fn caveats(profile: &Profile) -> [Option<String>; 2] {

@@ -1,7 +1,7 @@
 //! Page faults, queued requests and locks, each by file. Those too brief to matter are left out.
 
 use super::places::table;
-use super::{PATH_WIDTH, ROWS, tail, titled};
+use super::{ROWS, titled};
 use crate::report::blocks::{Block, Table, cell};
 use crate::results::units::{count, percent, seconds, significant};
 use crate::results::{Place, Profile, QueuedFile};
@@ -11,7 +11,7 @@ const LEAST_SHARE: f64 = 0.01;
 pub fn blocks(profile: &Profile) -> Vec<Block> {
     let by_file = |titles, places: &[Place]| {
         let places = places.iter().filter(|it| profile.share(it.seconds) >= LEAST_SHARE);
-        table(profile, titles, places.map(|it| (it, tail(it.path.to_string(), PATH_WIDTH))))
+        table(profile, titles, places.map(|it| (it, it.path.to_string())))
     };
     let faulted = profile.page_faults.as_ref().map_or(&[][..], |faults| &faults.files);
     let queued = profile.async_io.as_ref().map_or(&[][..], |io| &io.files);
@@ -33,8 +33,8 @@ fn requests(profile: &Profile, files: &[QueuedFile]) -> Table {
             cell(each, seconds),
             format!("{}{}", if queued.estimated { "~" } else { "" }, count(queued.requests)),
             cell(queued.depth(), significant),
-            tail(path.to_string(), PATH_WIDTH - 8),
+            path.to_string(),
         ]);
     }
-    table
+    table.ending_in_paths()
 }

@@ -1,10 +1,9 @@
 //! The elapsed time, and what it was made of.
 
-use super::tail;
 use crate::report::blocks::Block;
 use crate::report::labels::short_command;
 use crate::results::units::{count, percent, seconds, significant};
-use crate::results::{ByteString, CallClass, CallKind, Profile};
+use crate::results::{ByteString, CallClass, CallKind, Profile, name_in_prose};
 
 pub fn blocks(profile: &Profile) -> Vec<Block> {
     let paragraphs = [
@@ -32,7 +31,12 @@ fn title(profile: &Profile) -> String {
     }
 }
 
-fn verdict(profile: &Profile) -> Option<String> {
+pub fn verdict(profile: &Profile) -> Option<String> {
+    if profile.untimed {
+        let calls = count(profile.total(CallClass::Filesystem).calls);
+        let elapsed = profile.wall_seconds.map(|wall| format!(" in {}", seconds(wall)));
+        return Some(format!("Filesystem calls: {calls}{}.", elapsed.unwrap_or_default()));
+    }
     let filesystem = profile.total(CallClass::Filesystem).seconds;
     let base = profile.base_seconds();
     let of = match profile.wall_seconds {
@@ -46,7 +50,7 @@ fn verdict(profile: &Profile) -> Option<String> {
     };
     let mount = profile.mounts.first().filter(|mount| mount.place.seconds > filesystem / 2.0);
     let mount = mount.map(|mount| {
-        format!(", most of it on {} ({})", tail(mount.place.path.to_string(), 60), mount.fs_type)
+        format!(", most of it on {} ({})", name_in_prose(&mount.place.path), mount.fs_type)
     });
     let faults = profile.faults_as_call().map_or("", |_| " and page faults");
     Some(format!(
