@@ -4,7 +4,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS: list[str] = ["engine", "scan", "boost", "profiler", "compare", "compat"]
+SCRIPTS: list[str] = [
+    "engine",
+    "load",
+    "scan",
+    "boost",
+    "lab",
+    "watch",
+    "profiler",
+    "compare",
+    "imports",
+    "compat",
+    "pdirops",
+]
 
 if __name__ == "__main__":
     here = Path(__file__).parent

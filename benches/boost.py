@@ -1,18 +1,36 @@
 """`fswhy boost` against the same commands alone: python3 benches/boost.py [part] [tool...]
 
-The parts are `slow`, `no-listing-cache` and `warm`. FILES sets the size of the tree.
+The parts are `slow`, `no-listing-cache`, `warm`, `lab` and `sshfs`; the last needs root. FILES sets
+the size of the tree. NFS and SMB are in nfs.py.
 """
 
 import functools
 import os
 import random
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import FSWHY, ROUNDS, race, report, run, seconds
+from boost_cases import (
+    DATA,
+    OPEN_AHEAD,
+    PLAIN,
+    SUM_OF_COPY,
+    Case,
+    Run,
+    make_trees,
+    measure,
+    of_no_help,
+    reading,
+)
+from harness import FSWHY, ROOT, ROUNDS, race, report, run, seconds
+
+# Each run on a slow mount takes seconds, and varies little.
+SLOW_ROUNDS: int = int(os.environ.get("ROUNDS", "1"))
 
 # Runs its arguments, and reports their wall time without that of the lab around them.
 TIMER = """
@@ -26,6 +44,7 @@ sys.stdout.buffer.write(output)
 # `{}` is the tree's parent, and `{work}` a local directory beside it.
 TOOLS: dict[str, str] = {
     "ls": "ls -lR {}/mail",
+    "ls-all": "ls -laR {}/mail",
     "find": "find {}/mail -user nobody",
     "du": "du {}/mail",
     "rsync": "rsync -ai {}/mail/ {work}/copy/",
@@ -68,7 +87,7 @@ def in_lab(work: Path, flags: Sequence[str], words: Sequence[str]) -> tuple[floa
 def slow(tools: Sequence[str], flags: Sequence[str] = (), target: float = 10) -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        make_tree(work, int(os.environ.get("FILES", "20000")))
+        make_tree(work, int(os.environ.get("FILES", "6000")))
         if "tar" in tools:
             in_lab(work, ["--latency", "0s"], words_of("tar", work))
             shutil.copy(work / "state", work / "level0")
@@ -88,7 +107,8 @@ def slow(tools: Sequence[str], flags: Sequence[str] = (), target: float = 10) ->
                 {
                     "alone": functools.partial(timed, words),
                     "boosted": functools.partial(timed, boosted),
-                }
+                },
+                SLOW_ROUNDS,
             )
             if len(outputs) != 1:
                 raise SystemExit(f"{tool} printed something else under boost")
@@ -103,26 +123,66 @@ def no_listing_cache(tools: Sequence[str]) -> None:
 def warm(tools: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        make_tree(work, int(os.environ.get("FILES", "200000")))
+        make_tree(work, int(os.environ.get("FILES", "60000")))
         for tool in tools:
             words = [word.replace("{}", f"{work}/over") for word in words_of(tool, work)]
-            boosted = [FSWHY, "boost", f"{work}/over", "--", *words]
+            contenders = {"alone": functools.partial(seconds, words)}
+            for name in ("boost", "boost --open-ahead"):
+                boosted = [FSWHY, *name.split(), f"{work}/over", "--", *words]
+                contenders[name] = functools.partial(seconds, boosted)
             seconds(words)
-            times = race(
-                {
-                    "alone": functools.partial(seconds, words),
-                    "boosted": functools.partial(seconds, boosted),
-                },
-                rounds=3 * ROUNDS,
-            )
-            title = f"`boost` on {tool}, warm local tree: time against the command alone"
-            report(title, times["boosted"] / times["alone"], at_most=1.1)
+            times = race(contenders, rounds=ROUNDS)
+            for name in list(contenders)[1:]:
+                title = f"`{name}` on {tool}, warm local tree: time against the command alone"
+                report(title, times[name] / times["alone"], at_most=1.1)
+
+
+def on_a_new_mount(mounting: Sequence[str | Path], point: str, work: Path, command: str) -> Run:
+    """Requests are counted if the server logs them."""
+    inside = ["env", "-C", point, f"COPY={work}/copy", sys.executable, "-c", TIMER]
+    ran = subprocess.run(
+        [*mounting, *inside, "bash", "-c", command], check=True, capture_output=True
+    )
+    time, _, output = ran.stdout.partition(b"\n")
+    output += run(["env", f"COPY={work}/copy", "sh", "-c", SUM_OF_COPY])
+    return Run(float(time), len(re.findall(rb"(?m)^\[\d+\] ", ran.stderr)) or None, output)
+
+
+def cases_for(tools: Sequence[str], cases: Sequence[Case]) -> list[Case]:
+    return [it for it in cases if list(tools) == list(TOOLS) or it.name.split()[0] in tools]
+
+
+def sshfs(tools: Sequence[str]) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        make_trees(work / "over", int(os.environ.get("FILES", "1000")), 200, 5000)
+        (work / "mount").mkdir()
+        cases = [*reading(5, with_data=True), *of_no_help(PLAIN, OPEN_AHEAD)]
+        for case in cases_for(tools, cases):
+            # Logging each request takes time, so they are counted in runs of their own.
+            for options in ([], ["--options", "-o sshfs_debug"]):
+                point = str(work / "mount")
+                fuse = [f"{ROOT}/rig/fuse", "sshfs", "--rtt", "1", *options, f"{work}/over", point]
+                cold = functools.partial(on_a_new_mount, fuse, point, work)
+                measure("sshfs at 1 ms", case, FSWHY, cold, SLOW_ROUNDS, is_timed=not options)
+
+
+def lab(tools: Sequence[str]) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        make_trees(work / "over", 0, 200, 2000)
+        mounting = [FSWHY, "lab", "--quiet", "--over", f"{work}/over", "--latency", "1ms", "--"]
+        cold = functools.partial(on_a_new_mount, mounting, "{}", work)
+        for case in cases_for(tools, of_no_help(PLAIN, DATA, OPEN_AHEAD)):
+            measure("1 ms latency", case, FSWHY, cold, SLOW_ROUNDS)
 
 
 PARTS: dict[str, Callable[[Sequence[str]], None]] = {
     "slow": slow,
     "no-listing-cache": no_listing_cache,
     "warm": warm,
+    "lab": lab,
+    "sshfs": sshfs,
 }
 
 if __name__ == "__main__":

@@ -32,6 +32,19 @@ def alarms(pairs: Iterable[tuple[Path, Path]]) -> float:
     return 100 * sum(outcomes) / len(outcomes)
 
 
+def false_histories(saved: list[Path]) -> float:
+    """The same among all stretches of three or more results, forwards and backwards."""
+    bounds = itertools.combinations(range(len(saved) + 1), 2)
+    stretches = [saved[start:end] for start, end in bounds if end - start >= 3]
+    outcomes = []
+    for stretch in [*stretches, *(it[::-1] for it in stretches)]:
+        with tempfile.NamedTemporaryFile("w") as history:
+            history.write("".join(path.read_text() for path in stretch))
+            history.flush()
+            outcomes.append(is_alarm([FSWHY, "compare", history.name]))
+    return 100 * sum(outcomes) / len(outcomes)
+
+
 def slow_view(directory: str | Path, latency: str) -> Words:
     """The start of a command whose `{}` is `directory` behind a slow server."""
     return [FSWHY, "lab", "--over", directory, "--latency", latency, "--"]
@@ -47,6 +60,7 @@ def local(results: Path) -> None:
                 run([FSWHY, "bench", "meta", directory, *sizes, "--quiet", "--json", path])
         false_alarms = alarms(itertools.permutations(saved, 2))
         report(f"compare, false alarms on {name}", false_alarms, at_most=5, unit="%")
+        report(f"compare, false histories on {name}", false_histories(saved), at_most=5, unit="%")
 
 
 def lab(results: Path) -> None:

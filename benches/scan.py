@@ -1,12 +1,14 @@
-"""fswhy scan beside du, bfs, fd, gdu and dust: python3 benches/scan.py [latency|warm|cold|memory]
+"""fswhy scan beside du, bfs, fd, gdu and dust: python3 benches/scan.py [PART]...
 
-`cold` needs root. Trees are made under TMPDIR, which should be on ext4. SCALE=0.1 makes the large
+The parts are latency, warm, cold, memory and, only if named, nfs, which needs a guest: see
+rig/README.md. `cold` needs root. Trees are made under TMPDIR, which should be on ext4. SCALE=0.1 makes the large
 ones a tenth of the size, and TREES=DIR keeps them all there between runs.
 """
 
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 import tempfile
@@ -17,6 +19,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from budget import in_guest
+from cold_nfs import cold_on_nfs
 from harness import FSWHY, Words, document, interleave, peak_mib, race, report, run, seconds
 
 SCALE: float = float(os.environ.get("SCALE", "1"))
@@ -124,6 +128,48 @@ def warm() -> None:
         against_peers(f"`scan --summary`, warm, {count:,} files in {shape}", times, 1, 1)
 
 
+def on_nfs(kind: str, words: Words, agrees: Callable[[bytes, Any], bool], scan: Any) -> float:
+    ran = cold_on_nfs(kind, shlex.join(map(str, words)))
+    if not agrees(ran.output, scan):
+        sys.exit(f"{words[0]} and fswhy disagree")
+    return ran.seconds
+
+
+def has_our_total(output: bytes, scan: Any) -> bool:
+    return f"{scan['allocated_bytes']:,} bytes allocated".encode() in output
+
+
+def nfs() -> None:
+    """One round by default, as every run needs a new mount."""
+    os.environ["FSWHY"] = FSWHY
+    directories, files = int(200 * SCALE), int(5000 * SCALE)
+    plant = f"""import os
+many = [f"many/{{d // 20}}/{{d}}/{{f}}" for d in range({directories}) for f in range(5)]
+for name in many + [f"flat/{{f}}" for f in range({files})]:
+    os.makedirs(os.path.dirname(name), exist_ok=True)
+    with open(name, "w") as file: file.write("x")"""
+    in_guest(f"set -e; share reset; share mount nfs3; cd /srv/share; python3 -c '{plant}'")
+    # The guest sees our files at their own paths, but has a PATH of its own.
+    found = {name: shutil.which(words[0]) for name, (words, _) in PEERS.items()}
+    peers = {name: ([at, *PEERS[name][0][1:]], PEERS[name][1]) for name, at in found.items() if at}
+    peers["fswhy"] = (["fswhy", "scan", "--summary", "{}"], has_our_total)
+    shapes = (
+        ("many", f"{directories} directories of 5 files", list(peers), 10),
+        ("flat", f"one directory of {files:,} files", ["fswhy", "du"], 1),
+    )
+    for kind in ("nfs3", "nfs4"):
+        for tree, shape, names, over_du in shapes:
+            scan = json.loads(in_guest(f"fswhy scan -s --json - /srv/share/{tree}"))["scan"]
+            runs = {
+                name: partial(on_nfs, kind, on(Path("/mnt/share", tree), words), agrees, scan)
+                for name, (words, agrees) in peers.items()
+                if name in names
+            }
+            times = race(runs, int(os.environ.get("ROUNDS", "1")))
+            against_peers(f"`scan --summary`, {kind} at 20 ms, {shape}", times, over_du, 1)
+    in_guest("share reset")
+
+
 def cold() -> None:
     lab = [FSWHY, "lab", "--fs", "ext4", "--disk-latency", "5ms", "--"]
     times = json.loads(run([*lab, *MYSELF, "--cold", "{}"]))
@@ -161,14 +207,14 @@ def memory() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (latency, warm, cold, memory)}
+    parts = {part.__name__: part for part in (latency, warm, cold, memory, nfs)}
     match sys.argv[1:]:
         case ["--time", *words]:
             print(seconds(words))
         case ["--cold", mount]:
             cold_inside_lab(Path(mount))
         case names if set(names) <= set(parts):
-            for name in names or parts:
+            for name in names or list(parts)[:-1]:
                 parts[name]()
         case _:
             sys.exit(__doc__)
