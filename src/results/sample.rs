@@ -296,6 +296,12 @@ impl Sample {
         per_second(self.bytes, self.seconds)
     }
 
+    /// The time for which a CPU quota stopped the run. It is summed over processors, so the
+    /// workers lost this much at most.
+    pub(crate) fn throttled_seconds(&self) -> f64 {
+        self.load.and_then(|load| load.throttled_seconds).unwrap_or(0.0)
+    }
+
     /// What an NFS or SMB client sent.
     pub(crate) fn requests(&self) -> f64 {
         let all = self.nfs.values().map(|it| it.requests).chain(self.smb.values().copied());

@@ -94,6 +94,8 @@ fn a_processor_quota() {
         let group = group.unwrap();
         fs::write(group.0.join("cpu.cfs_quota_us"), "10000").unwrap();
         group.run("check --budget 7s --repeat 1", &mounts.tmpfs("")).first_is("cpu-quota");
+        let disk = quick_disk(&mounts, "ext4").mount();
+        group.run("check --budget 7s --repeat 1", disk.path()).first_is("cpu-quota");
     });
 }
 

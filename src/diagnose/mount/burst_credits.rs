@@ -5,7 +5,7 @@ use super::{Draft, Mount, Verdict};
 
 pub fn judge(mount: &Mount) -> Option<Verdict> {
     // A cgroup hands out its allowance in slices, which look like credit that runs out.
-    if mount.at_cgroup_limit().is_some() {
+    if mount.at_cgroup_limit().is_some() || mount.target.is_in_memory() {
         return None;
     }
     let step = Plateaus::all_on(mount).find(|step| !step.was_cached)?;

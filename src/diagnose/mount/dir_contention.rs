@@ -20,7 +20,8 @@ pub fn judge(mount: &Mount) -> Option<Verdict> {
     let alone = in_layout(Word::SHARED).find(|it| it.workers() == 1);
     if !private.outruns(shared, LEAST_GAP) {
         // If private directories did not scale either, the test could not have shown contention.
-        let scales = shared.gain_over(alone?) >= LEAST_GAP && private.gain_over(shared) < LEAST_GAP;
+        let scales = shared.unthrottled_gain_over(alone?) >= LEAST_GAP
+            && private.gain_over(shared) < LEAST_GAP;
         return scales.then_some(Verdict::Normal("shared directories"));
     }
     let workers = shared.workers();

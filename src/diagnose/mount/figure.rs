@@ -57,10 +57,11 @@ impl<'d> Figure<'d> {
     }
 
     /// The same control for a phase that moves data in large calls. Where others have taken the
-    /// processors, a worker that only computes gets a small share too.
+    /// processors, or a quota stops it, a worker that only computes gets a small share too.
     pub fn is_mostly_asleep(self) -> bool {
         let most_percent = if self.loads().any(Load::is_crowded) { 4.0 } else { 25.0 };
-        let spare = self.cpu_percent.is_some_and(|percent| percent < most_percent);
+        let stopped_percent = 100.0 * self.throttled_share();
+        let spare = self.cpu_percent.is_some_and(|it| it + stopped_percent < most_percent);
         spare && self.context_switches.is_some_and(|it| it.voluntary > it.involuntary)
     }
 
@@ -82,7 +83,7 @@ impl<'d> Figure<'d> {
     pub fn outruns(self, other: Self, factor: f64) -> bool {
         let ours = self.by_repeat(Sample::ops_per_second);
         let theirs = other.by_repeat(Sample::ops_per_second);
-        let gain = self.gain_over(other);
+        let gain = self.unthrottled_gain_over(other);
         let Some(interval) = ratio_interval(&theirs, &ours, CONFIDENCE) else {
             return gain >= 2.0 * factor;
         };
@@ -92,6 +93,21 @@ impl<'d> Figure<'d> {
 
     pub fn gain_over(self, other: Self) -> f64 {
         self.ops_per_second / other.ops_per_second
+    }
+
+    /// The gain that would be left if no CPU quota had stopped `other`.
+    pub fn unthrottled_gain_over(self, other: Self) -> f64 {
+        self.gain_over(other) * (1.0 - other.throttled_share())
+    }
+
+    /// Whether a CPU quota's stops could be most of the time in calls of `nanoseconds` or more.
+    pub fn quota_explains_tail(self, nanoseconds: u64) -> bool {
+        let tail_seconds = self.all_latencies().at_least(nanoseconds).total_ns as f64 / 1e9;
+        self.total(Sample::throttled_seconds) > tail_seconds / 2.0
+    }
+
+    fn throttled_share(self) -> f64 {
+        (self.total(Sample::throttled_seconds) / self.total(|sample| sample.seconds)).min(1.0)
     }
 
     pub fn loads(self) -> impl Iterator<Item = &'d Load> {

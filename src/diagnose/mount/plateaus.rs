@@ -63,7 +63,10 @@ impl<'d> Plateaus<'d> {
         let is_steady = halves.iter().all(|half| (slow / 1.5..slow * 1.5).contains(half));
         let bytes_before = before.iter().map(|slice| slice.bytes).sum();
         let is_asleep = sample.cpu?.seconds() < 0.25 * sample.seconds || figure.workers() > 1;
-        let is_step = fast >= LEAST_STEP * slow && end - step >= LEAST_SLOW_SECONDS;
+        // A CPU quota makes the same shape: full speed until it is spent, then a steady trickle.
+        let running = end - step - sample.throttled_seconds();
+        let is_step =
+            running >= LEAST_SLOW_SECONDS && fast * running >= LEAST_STEP * slow * (end - step);
         let was_cached = 4.0 * sample.flush_seconds.unwrap_or(0.0) * slow >= bytes_before as f64;
         (is_step && is_steady && is_asleep && bytes_before >= LEAST_FAST_BYTES).then_some(Self {
             figure,

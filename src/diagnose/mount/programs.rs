@@ -101,11 +101,14 @@ fn for_etcd(mount: &Mount, wal: Figure) -> Option<Answer> {
         Some(Answer::Unfit(draft, fix))
     };
     let undecided = |reason: &str| {
-        let summary = format!("No verdict for etcd: {reason}. Raise --budget.");
+        let summary = format!("No verdict for etcd: {reason}.");
         Some(Answer::Figures(Draft::warning(summary).cite(wal, figures.clone())))
     };
     let are_enough = flushes.count() >= FEWEST_FOR_P99;
-    if p99 >= ETCD_P99_NS && (are_enough || flushes.at_least(ETCD_P99_NS).count() > 1) {
+    let has_long_tail =
+        p99 >= ETCD_P99_NS && (are_enough || flushes.at_least(ETCD_P99_NS).count() > 1);
+    let is_the_quotas = wal.quota_explains_tail(ETCD_P99_NS);
+    if has_long_tail && !is_the_quotas {
         return unfit(format!(
             "fdatasync takes {} at p99, and etcd asks for under 10 ms. The median is {}",
             time(p99),
@@ -131,15 +134,22 @@ fn for_etcd(mount: &Mount, wal: Figure) -> Option<Answer> {
             time(p99)
         ));
     }
-    if wal.ops_per_second < ETCD_LEAST_RATE && flushes.count() >= FEWEST_FOR_A_RATE {
+    let is_too_slow = wal.ops_per_second < ETCD_LEAST_RATE && flushes.count() >= FEWEST_FOR_A_RATE;
+    if (has_long_tail || is_too_slow) && is_the_quotas {
+        return undecided(
+            "it misses etcd's limits here, but a CPU quota stopped the run for long enough to \
+             explain that. Raise the CPU limit, or measure outside it",
+        );
+    }
+    if is_too_slow {
         return unfit(format!("durable appends run at {rate}, and etcd asks for 50 a second"));
     }
     if !are_enough {
         let count = flushes.count();
-        return undecided(&format!("{count} flushes are too few for a p99"));
+        return undecided(&format!("{count} flushes are too few for a p99. Raise --budget"));
     }
     if mount.flush().is_none() {
-        return undecided("there was no time to test whether flushes are real");
+        return undecided("there was no time to test whether flushes are real. Raise --budget");
     }
     let heavy = if wal.ops_per_second < ETCD_HEAVY_RATE { "but under" } else { "and" };
     let draft = note(format!(

@@ -79,7 +79,13 @@ fn slow_tail(mount: &Mount) -> Option<Draft> {
     // A flush also ends late if its worker, or its server, then waits for a processor.
     let crowded = flush.loads().filter(|load| load.is_crowded());
     let for_a_processor = |load: &Load| load.cpu_pressure_seconds.unwrap_or(load.seconds);
-    let is_the_machines = crowded.map(for_a_processor).sum::<f64>() > slow.total_ns as f64 / 2e9;
+    let doubt = if flush.quota_explains_tail(SLOW_NS) {
+        Some(" But a CPU quota stopped the run, which may be why.")
+    } else if crowded.map(for_a_processor).sum::<f64>() > slow.total_ns as f64 / 2e9 {
+        Some(" But the processors were busy, which may be why.")
+    } else {
+        None
+    };
     let is_slow = p99 >= SLOW_NS
         && slow.count() >= FEWEST_IN_A_TAIL
         && !mount.round_trips_explain(p99 as f64 / 1e9, 3.0);
@@ -88,9 +94,9 @@ fn slow_tail(mount: &Mount) -> Option<Draft> {
         "Some flushes are slow: an fsync of 4 KiB takes {} at the median, but {p99} at p99 \
          of all repeats. A database waits that long for one commit in a hundred.{}",
         flush.time(),
-        if is_the_machines { " But the processors were busy, which may be why." } else { "" }
+        doubt.unwrap_or_default()
     );
     let counts =
         format!("{} of {} flushes took 10 ms or more", slow.count(), units::count(all.count()));
-    is_slow.then(|| Draft::slow_if(!is_the_machines, summary).cite(flush, counts))
+    is_slow.then(|| Draft::slow_if(doubt.is_none(), summary).cite(flush, counts))
 }

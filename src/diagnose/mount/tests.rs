@@ -204,22 +204,26 @@ fn memory_pressure_is_judged_by_its_share_of_the_time() {
     assert!(ids(&with(0.05)).is_empty());
 }
 
+fn stream(mebibytes_each_second: &[u64], flush_seconds: f64) -> Sample {
+    let slice = |(until, size): (u32, &u64)| Slice {
+        until: until.into(),
+        ops: *size,
+        bytes: size * MIB,
+        ..Slice::default()
+    };
+    let ops: u64 = mebibytes_each_second.iter().sum();
+    Sample {
+        bytes: ops * MIB,
+        timeline: (1..).zip(mebibytes_each_second).map(slice).collect(),
+        flush_seconds: Some(flush_seconds),
+        ..sample(ops, (mebibytes_each_second.len() as f64 + flush_seconds) / ops as f64)
+    }
+}
+
 #[test]
 fn a_step_is_the_page_cache_if_the_flush_is_long_and_a_stall_is_no_step() {
     let written = |mebibytes_each_second: &[u64], flush_seconds| {
-        let slice = |(until, size): (u32, &u64)| Slice {
-            until: until.into(),
-            ops: *size,
-            bytes: size * MIB,
-            ..Slice::default()
-        };
-        let ops: u64 = mebibytes_each_second.iter().sum();
-        let sample = Sample {
-            bytes: ops * MIB,
-            timeline: (1..).zip(mebibytes_each_second).map(slice).collect(),
-            flush_seconds: Some(flush_seconds),
-            ..sample(ops, (mebibytes_each_second.len() as f64 + flush_seconds) / ops as f64)
-        };
+        let sample = stream(mebibytes_each_second, flush_seconds);
         diagnosed(vec![("data write", r#"{"workers": 1}"#, vec![sample])])
     };
     let step = [900, 900, 100, 100, 100, 100];
@@ -322,4 +326,53 @@ fn etcd_is_held_to_its_own_limits_over_all_repeats() {
     assert_eq!(verdict(&[Sample { seconds: 9.0, ..steady }]), unfit);
     assert_eq!(verdict(&[flushes(&[(3, 900.0)])]), unfit);
     assert_eq!(verdict(&[flushes(&[(60, 6.0)])]), ("fitness".into(), Severity::Warning));
+}
+
+/// `sample`, for `share` of which a CPU quota had stopped the run.
+fn throttled(sample: Sample, share: f64) -> Sample {
+    let (seconds, cpus) = (sample.seconds, 2);
+    let throttled_seconds = Some(share * seconds);
+    Sample { load: Some(Load { seconds, cpus, throttled_seconds, ..Load::default() }), ..sample }
+}
+
+fn slow_ids(document: &Document) -> Vec<&str> {
+    let slow = document.findings.iter().filter(|it| it.severity == Severity::Slow);
+    slow.map(|it| it.id.as_str()).collect()
+}
+
+#[test]
+fn a_quota_is_not_taken_for_the_storage_and_a_light_one_hides_nothing() {
+    let (one, four) = (r#"{"workers": 1}"#, r#"{"workers": 4}"#);
+    let write = |params, each| {
+        ("data write", params, vec![Sample { bytes: 64 * MIB, ..sample(64, each) }; 2])
+    };
+    let changes = |params, each| ("dirops create-unlink", params, vec![sample(100, each); 2]);
+    let tail = || flushes(&[(290, 0.2), (10, 90.0)]);
+    let cases = [
+        ("burst-credits", vec![("data write", one, vec![stream(&[900, 100, 100, 100], 0.1)])]),
+        ("throttled-device", vec![write(one, 25e-3), write(four, 25e-3)]),
+        ("seek-thrash", vec![write(one, 6e-3), write(four, 15e-3)]),
+        ("slow-flush", vec![probe(tail())]),
+        ("unfit", vec![("etcd wal-fsync", one, vec![tail()]), probe(sample(32, 2e-4))]),
+        (
+            "dir-contention",
+            vec![
+                changes(r#"{"layout": "shared", "workers": 4}"#, 8e-3),
+                changes(r#"{"layout": "private", "workers": 4}"#, 2e-3),
+            ],
+        ),
+    ];
+    for (id, phases) in cases {
+        let with = |share| {
+            let mut phases = phases.clone();
+            for sample in phases.iter_mut().flat_map(|it| &mut it.2) {
+                *sample = throttled(sample.clone(), share);
+            }
+            diagnosed(phases)
+        };
+        assert_eq!(slow_ids(&with(0.05)), [id]);
+        let stopped = with(0.85);
+        assert!(slow_ids(&stopped).is_empty(), "{id}: {:?}", stopped.findings);
+        assert!(ids(&stopped).contains(&"cpu-quota"), "{id}");
+    }
 }
