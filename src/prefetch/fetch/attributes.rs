@@ -70,8 +70,7 @@ impl Attributes {
         Self {
             are_wanted: family != Family::Nfs,
             order: Learnt::new(pattern.stat_order),
-            // `fts` knows that sorting gains nothing on NFS and SMB.
-            by_inode_above: pattern.by_inode_above.filter(|_| family != Family::Nfs),
+            by_inode_above: pattern.by_inode_above,
             questions: Vec::new(),
             trails: HashMap::new(),
             passed: Vec::new(),
@@ -103,7 +102,7 @@ impl Attributes {
 
     /// Puts the entries in the order that suits the disk, or else the command.
     fn arrange(&self, directory: &mut Directory, family: Family) {
-        let is_large = self.by_inode_above.is_some_and(|most| directory.listed() > most);
+        let is_large = directory.is_larger_than(self.by_inode_above);
         let order = match family {
             _ if !directory.is_whole() => Order::Listing,
             Family::Disk => Order::Inode,
@@ -396,7 +395,7 @@ impl Attributes {
             let has_used_all = directory.rest.is_some() && directory.unasked() == 0;
             return has_used_all && directory.misses > 1 && before.is_some();
         };
-        let is_large = self.by_inode_above.is_some_and(|most| directory.listed() > most);
+        let is_large = directory.is_larger_than(self.by_inode_above);
         if let Some(before) = before.filter(|before| *before != index && !is_large) {
             self.order
                 .learn(&directory.entries[before].entry.key, &directory.entries[index].entry.key);

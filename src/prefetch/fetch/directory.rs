@@ -104,6 +104,10 @@ impl Directory {
         self.forgotten + self.entries.len()
     }
 
+    pub fn is_larger_than(&self, limit: Option<usize>) -> bool {
+        limit.is_some_and(|most| self.listed() > most)
+    }
+
     /// Whether all are here that can be held at once, so that they can be sorted.
     pub fn is_whole(&self) -> bool {
         self.rest.is_none() || self.entries.len() >= MOST_HELD

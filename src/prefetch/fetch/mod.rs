@@ -148,6 +148,9 @@ impl Fetcher {
         });
         let follows_walk = options.follows_walk && root.may_list() && !feeds.replace_walk();
         let family = root.family;
+        // `fts` knows that sorting gains nothing on NFS and SMB.
+        let by_inode_above = pattern.by_inode_above.filter(|_| family != Family::Nfs);
+        let pattern = Pattern { by_inode_above, ..pattern };
         Self {
             family,
             pattern,
@@ -161,7 +164,7 @@ impl Fetcher {
             data_losses: 0,
             freshness: Freshness::new(options.lead),
             attributes: Attributes::new(family, pattern),
-            reader: Reader::new(family, pattern),
+            reader: Reader::new(pattern),
             feeds,
             way: Vec::new(),
             near: HashMap::new(),

@@ -9,7 +9,6 @@ use std::time::Instant;
 
 use rustix::fs::FileType;
 
-use super::calls::Family;
 use super::credit::Account;
 use super::directory::Directory;
 use super::task::Task;
@@ -59,12 +58,12 @@ enum Due {
 }
 
 impl Reader {
-    pub fn new(family: Family, pattern: Pattern) -> Self {
+    pub fn new(pattern: Pattern) -> Self {
         Self {
             last: None,
             is_following: false,
             order: Learnt::new(pattern.read_order),
-            by_inode_above: pattern.by_inode_above.filter(|_| family != Family::Nfs),
+            by_inode_above: pattern.by_inode_above,
             files_first: pattern.reads_files_first,
             pace: Pace::new(FIRST_LEAD),
             files_in_a_directory: MOST_GUESSED_FILES,
@@ -93,7 +92,7 @@ impl Reader {
 
     /// Returns whether the order can be known yet.
     fn arrange(&self, directory: &mut Directory) -> bool {
-        let is_large = self.by_inode_above.is_some_and(|most| directory.listed() > most);
+        let is_large = directory.is_larger_than(self.by_inode_above);
         let order = if is_large { Order::Inode } else { self.order.order };
         let needs_all = order != Order::Listing || self.by_inode_above.is_some();
         let is_known = directory.is_whole() || !needs_all && directory.listed() > 0;
@@ -144,14 +143,14 @@ impl Fetcher {
         }
         let before = last.filter(|it| it.directory == id);
         let mut was_prepared = false;
-        reader.is_following = match self.near.get_mut(&id) {
-            Some(directory) if directory.index_of(&file.name).is_some() => {
-                let index = directory.index_of(&file.name).unwrap_or_default();
+        let listed = self.near.get_mut(&id).and_then(|it| Some((it.index_of(&file.name)?, it)));
+        reader.is_following = match listed {
+            Some((index, directory)) => {
                 let from = before.and_then(|it| directory.index_of(&it.name));
                 was_prepared = directory.entries[index].prepared.take().is_some();
                 reader.follows(tree, (id, directory), from, index) || was_prepared
             }
-            _ => before.is_some() || tree[id].was_opened,
+            None => before.is_some() || tree[id].was_opened,
         };
         reader.pace.advance(1);
         reader.plan_again();
