@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use crate::results::names::Param;
 use crate::results::statistics::{median, ratio_interval};
-use crate::results::{Load, Measurement, Sample, units};
+use crate::results::{Histogram, Load, Measurement, Sample, units};
 
 const CONFIDENCE: f64 = 0.9;
 
@@ -100,10 +100,9 @@ impl<'d> Figure<'d> {
         self.gain_over(other) * (1.0 - other.throttled_share())
     }
 
-    /// Whether a CPU quota's stops could be most of the time in calls of `nanoseconds` or more.
-    pub fn quota_explains_tail(self, nanoseconds: u64) -> bool {
-        let tail_seconds = self.all_latencies().at_least(nanoseconds).total_ns as f64 / 1e9;
-        self.total(Sample::throttled_seconds) > tail_seconds / 2.0
+    /// Whether a CPU quota's stops could be most of the time in its `slow` calls.
+    pub fn quota_explains(self, slow: &Histogram) -> bool {
+        self.total(Sample::throttled_seconds) > slow.total_ns as f64 / 2e9
     }
 
     fn throttled_share(self) -> f64 {

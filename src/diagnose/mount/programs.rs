@@ -105,9 +105,9 @@ fn for_etcd(mount: &Mount, wal: Figure) -> Option<Answer> {
         Some(Answer::Figures(Draft::warning(summary).cite(wal, figures.clone())))
     };
     let are_enough = flushes.count() >= FEWEST_FOR_P99;
-    let has_long_tail =
-        p99 >= ETCD_P99_NS && (are_enough || flushes.at_least(ETCD_P99_NS).count() > 1);
-    let is_the_quotas = wal.quota_explains_tail(ETCD_P99_NS);
+    let slow = flushes.at_least(ETCD_P99_NS);
+    let has_long_tail = p99 >= ETCD_P99_NS && (are_enough || slow.count() > 1);
+    let is_the_quotas = wal.quota_explains(&slow);
     if has_long_tail && !is_the_quotas {
         return unfit(format!(
             "fdatasync takes {} at p99, and etcd asks for under 10 ms. The median is {}",

@@ -79,7 +79,7 @@ fn slow_tail(mount: &Mount) -> Option<Draft> {
     // A flush also ends late if its worker, or its server, then waits for a processor.
     let crowded = flush.loads().filter(|load| load.is_crowded());
     let for_a_processor = |load: &Load| load.cpu_pressure_seconds.unwrap_or(load.seconds);
-    let doubt = if flush.quota_explains_tail(SLOW_NS) {
+    let doubt = if flush.quota_explains(&slow) {
         Some(" But a CPU quota stopped the run, which may be why.")
     } else if crowded.map(for_a_processor).sum::<f64>() > slow.total_ns as f64 / 2e9 {
         Some(" But the processors were busy, which may be why.")
